@@ -144,7 +144,7 @@ class Worker:
             await self._inbox.add(repair)
 
     async def _attempt(self, job: Job) -> None:
-        hopeless = job.attempt - job.outages > MAX_FAULTS or job.attempt > MAX_ATTEMPTS
+        hopeless = job.strikes > MAX_FAULTS or job.attempt > MAX_ATTEMPTS
         try:
             if hopeless:
                 log.error("Job %s is set aside after %s attempts", job.id, job.attempt - 1)
@@ -166,7 +166,7 @@ class Worker:
     async def _apart_if_suspect(self, job: Job) -> AsyncIterator[None]:
         """The jobs of a dead process are taken up together. Run together, all would be set aside with the culprit."""
         async with AsyncExitStack() as stack:
-            if job.attempt - job.outages > SUSPECT_AFTER:
+            if job.strikes > SUSPECT_AFTER:
                 await self._inbox.excuse(job, True)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(SUSPECT_WAIT):

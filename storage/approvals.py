@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, and_, bindparam, func, insert, or_, select, update
 
 from storage.database import Transaction
+from storage.prepared import Prepared
 from storage.tables import approvals
 
 Document = dict[str, Any]
@@ -34,18 +35,29 @@ class Row:
     document: Document
 
 
-_REPLACE = update(approvals).where(_c.id == bindparam("approval"), _c.version == bindparam("previous")).returning(_c.id)
+_ONE = _c.id == bindparam("approval")
+_IN_CONVERSATION = _c.conversation == bindparam("conversation")
+_DOCUMENTS = select(_c.document).order_by(_c.created_at, _c.round)
+
+_ADD = Prepared(insert(approvals))
+_CHANGE = Prepared(update(approvals).where(_ONE))
+_REPLACE = Prepared(update(approvals).where(_ONE, _c.version == bindparam("previous")).returning(_c.id))
+_BY_ID = Prepared(select(_c.document).where(_ONE))
+_LATEST_ROUND = Prepared(select(_c.document).where(_c.call == bindparam("call")).order_by(_c.round.desc()).limit(1))
+_OF_TURN = Prepared(_DOCUMENTS.where(_IN_CONVERSATION, _c.turn == bindparam("turn")))
+_OPEN = Prepared(_DOCUMENTS.where(_IN_CONVERSATION, _c.open))
+_UNDRAWN = Prepared(_DOCUMENTS.add_columns(_c.cards).where(_IN_CONVERSATION, _c.drawn_version != _c.version))
 
 
 async def add(tx: Transaction, row: Row) -> None:
-    await tx.execute(insert(approvals), vars(row) | _voters(row) | {"drawn_version": 0, "cards": {}})
+    await _ADD.run(tx, **vars(row) | _voters(row), drawn_version=0, cards={})
 
 
 async def replace(tx: Transaction, row: Row) -> None:
     """Fails, and so undoes the transaction, unless the stored version is the one just before."""
     changes = {"status": row.status, "open": row.open, "version": row.version, "document": row.document}
     changes |= {"expires_at": row.expires_at, **_voters(row)}
-    (await tx.execute(_REPLACE, changes | {"approval": row.id, "previous": row.version - 1})).one()
+    await _REPLACE.one(tx, **changes, approval=row.id, previous=row.version - 1)
 
 
 def _voters(row: Row) -> dict[str, str]:
@@ -53,32 +65,25 @@ def _voters(row: Row) -> dict[str, str]:
 
 
 async def _find(tx: Transaction, *where: ColumnElement[bool]) -> list[Document]:
-    return list(await tx.scalars(select(_c.document).where(*where).order_by(_c.created_at, _c.round)))
-
-
-_DOCUMENTS = select(_c.document).order_by(_c.created_at, _c.round)
-_BY_ID = select(_c.document).where(_c.id == bindparam("id"))
-_LATEST_ROUND = select(_c.document).where(_c.call == bindparam("call")).order_by(_c.round.desc()).limit(1)
-_OF_TURN = _DOCUMENTS.where(_c.conversation == bindparam("conversation"), _c.turn == bindparam("turn"))
-_OPEN = _DOCUMENTS.where(_c.conversation == bindparam("conversation"), _c.open)
+    return list(await tx.scalars(_DOCUMENTS.where(*where)))
 
 
 async def get(tx: Transaction, approval: str) -> Document | None:
-    document: Document | None = await tx.scalar(_BY_ID, {"id": approval})
+    document: Document | None = await _BY_ID.scalar(tx, approval=approval)
     return document
 
 
 async def latest_round(tx: Transaction, call: str) -> Document | None:
-    document: Document | None = await tx.scalar(_LATEST_ROUND, {"call": call})
+    document: Document | None = await _LATEST_ROUND.scalar(tx, call=call)
     return document
 
 
 async def of_turn(tx: Transaction, conversation: str, turn: str) -> list[Document]:
-    return list(await tx.scalars(_OF_TURN, {"conversation": conversation, "turn": turn}))
+    return await _OF_TURN.scalars(tx, conversation=conversation, turn=turn)
 
 
 async def open_in(tx: Transaction, conversation: str) -> list[Document]:
-    return list(await tx.scalars(_OPEN, {"conversation": conversation}))
+    return await _OPEN.scalars(tx, conversation=conversation)
 
 
 async def with_status(tx: Transaction, statuses: Collection[str]) -> list[Document]:
@@ -121,8 +126,7 @@ class OpenTo:
 
 async def undrawn(tx: Transaction, conversation: str) -> list[tuple[Document, Document]]:
     """The approvals whose cards are missing or out of date, each with what is known of its cards."""
-    query = select(_c.document, _c.cards).where(_c.conversation == conversation, _c.drawn_version != _c.version)
-    return [(row.document, row.cards) for row in await tx.execute(query.order_by(_c.created_at, _c.round))]
+    return await _UNDRAWN.run(tx, conversation=conversation)
 
 
 async def cards(tx: Transaction, approval: str) -> Document:
@@ -134,9 +138,9 @@ async def cards_in(tx: Transaction, conversation: str) -> list[Document]:
 
 
 async def set_cards(tx: Transaction, approval: str, cards: Document) -> None:
-    await tx.execute(update(approvals).where(_c.id == approval).values(cards=cards))
+    await _CHANGE.run(tx, approval=approval, cards=cards)
 
 
 async def mark_drawn(tx: Transaction, approval: str, version: int) -> None:
     """Also when it is older than the last one marked: a slow update has then overwritten a newer card."""
-    await tx.execute(update(approvals).where(_c.id == approval).values(drawn_version=version))
+    await _CHANGE.run(tx, approval=approval, drawn_version=version)

@@ -3,11 +3,14 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 
 from storage.claims import Claim
 from storage.database import Transaction, upsert
+from storage.prepared import Prepared
 from storage.tables import asides
+
+_OF = Prepared(select(asides).where(asides.c.conversation == bindparam("conversation")).order_by(asides.c.id))
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,7 @@ async def add(tx: Transaction, claim: Claim, aside: Aside) -> None:
 
 
 async def of(tx: Transaction, conversation: str) -> list[Aside]:
-    rows = await tx.execute(select(asides).where(asides.c.conversation == conversation).order_by(asides.c.id))
-    return [Aside(row.key, **row.exchange) for row in rows]
+    return [Aside(row.key, **row.exchange) for row in await _OF.run(tx, conversation=conversation)]
 
 
 async def remove(tx: Transaction, claim: Claim, keys: Collection[str]) -> None:

@@ -4,19 +4,21 @@ import hashlib
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, insert, or_, select, update
 
 from storage.database import Database, Transaction, now
+from storage.prepared import Prepared
 from storage.tables import audit, control
 
 GENESIS = "0" * 64
 PRUNED = "pruned"
 _PAGE = 1000
-_LOCK = select(control, now().label("now")).with_for_update()
+_LOCK = Prepared(select(control, now().label("now")).with_for_update())
+_APPEND, _MOVE_HEAD = Prepared(insert(audit)), Prepared(update(control))
 
 
 @dataclass(frozen=True)
@@ -74,12 +76,13 @@ class Audited:
 async def audited(database: Database) -> AsyncIterator[Audited]:
     """The entries are committed with the change or not at all. A change to `frozen` needs an entry."""
     async with database.audit_queue, database.transaction() as tx:
-        row = (await tx.execute(_LOCK)).one()
+        row = await _LOCK.one(tx)
         log = Audited(tx, datetime.fromtimestamp(row.now, UTC), row.seq, row.hash, row.frozen)
         yield log
+        for entry in log.entries:
+            await _APPEND.run(tx, **vars(entry))
         if log.entries:
-            await tx.execute(insert(audit), [asdict(entry) for entry in log.entries])
-            await tx.execute(update(control), {"seq": log.seq, "hash": log.head, "frozen": log.frozen})
+            await _MOVE_HEAD.run(tx, seq=log.seq, hash=log.head, frozen=log.frozen)
 
 
 async def entries(

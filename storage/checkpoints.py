@@ -7,7 +7,6 @@ This one keeps what is needed to carry on: the latest checkpoint, and those of s
 import asyncio
 import operator
 from collections.abc import Sequence
-from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -22,10 +21,11 @@ from langgraph.checkpoint.base import (
     get_checkpoint_id,
 )
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from sqlalchemy import Executable, bindparam, delete, literal, or_, select
+from sqlalchemy import ClauseElement, Text, bindparam, delete, func, or_, select
 
 from storage.claims import Claim
 from storage.database import Database, upsert_in
+from storage.prepared import Prepared
 from storage.tables import checkpoint_writes as writes
 from storage.tables import checkpoints
 
@@ -38,44 +38,43 @@ _HISTORY = "history"
 """The namespace of the conversation's messages. They are stored apart from its checkpoint, in batches as they came,
 so that a turn writes only what it added. LangGraph's own namespaces all hold a colon."""
 
-_LATEST = (
+_c = checkpoints.c
+_OURS = _c.conversation == bindparam("conversation")
+
+_LATEST = Prepared(
     select(checkpoints)
-    .where(checkpoints.c.conversation == bindparam("conversation"), checkpoints.c.namespace == bindparam("namespace"))
-    .order_by(checkpoints.c.step.desc())
+    .where(
+        _OURS, _c.namespace == bindparam("namespace"), _c.id == func.coalesce(bindparam("wanted", type_=Text), _c.id)
+    )
+    .order_by(_c.step.desc())
     .limit(1)
 )
-_WRITES = (
+_ROOT = Prepared(select(checkpoints).where(_OURS, or_(_c.namespace == "", _c.namespace == _HISTORY)))
+_WRITES = Prepared(
     select(writes)
     .where(*(writes.c[name] == bindparam(name) for name in ("conversation", "namespace", "checkpoint")))
     .order_by(writes.c.path, writes.c.task, writes.c.slot)
 )
-_ROOT = select(checkpoints).where(
-    checkpoints.c.conversation == bindparam("conversation"),
-    checkpoints.c.namespace.in_([literal(""), literal(_HISTORY)]),
+_FORGET_CHECKPOINTS = Prepared(
+    delete(checkpoints).where(_OURS, or_(_c.namespace != _HISTORY, _c.step >= bindparam("kept")))
 )
-_FORGET_CHECKPOINTS = delete(checkpoints).where(
-    checkpoints.c.conversation == bindparam("conversation"),
-    or_(checkpoints.c.namespace != _HISTORY, checkpoints.c.step >= bindparam("kept")),
-)
-_FORGET_WRITES = delete(writes).where(
-    writes.c.conversation == bindparam("conversation"), writes.c.checkpoint != bindparam("id")
+_FORGET_WRITES = Prepared(
+    delete(writes).where(writes.c.conversation == bindparam("conversation"), writes.c.checkpoint != bindparam("but"))
 )
 
-_Unsaved = tuple[dict[str, Any], Any]
-"""A row's other columns, and what is to be serialised into it."""
 
-
-@cache
-def _put_checkpoints(dialect: str) -> Executable:
-    return upsert_in(dialect, checkpoints).on_conflict_do_nothing()
-
-
-@cache
-def _put_writes(dialect: str) -> Executable:
+def _put_write(dialect: str) -> ClauseElement:
     put = upsert_in(dialect, writes)
     # LangGraph's rule: a task's result is written once, but its interrupt or error is replaced.
     replaced = {name: put.excluded[name] for name in ("channel", "encoding", "content")}
     return put.on_conflict_do_update(index_elements=writes.primary_key, set_=replaced, where=writes.c.slot < 0)
+
+
+_PUT_WRITE = Prepared(_put_write)
+_PUT_CHECKPOINT = Prepared(lambda dialect: upsert_in(dialect, checkpoints).on_conflict_do_nothing())
+
+_Unsaved = tuple[dict[str, Any], Any]
+"""A row's other columns, and what is to be serialised into it."""
 
 
 class Checkpointer(BaseCheckpointSaver[int]):
@@ -113,13 +112,15 @@ class Checkpointer(BaseCheckpointSaver[int]):
         if self._peeked and not wanted and not where["namespace"]:
             return self._peeked.pop()
         await self.save()
-        query = _LATEST.where(checkpoints.c.id == wanted) if wanted else _LATEST
         async with self._database.statements() as tx:
-            rows = (await tx.execute(query if where["namespace"] else _ROOT, where)).all()
+            if where["namespace"]:
+                rows = await _LATEST.run(tx, **where, wanted=wanted)
+            else:
+                rows = await _ROOT.run(tx, conversation=self._claim.conversation)
             row = next((each for each in rows if each.namespace != _HISTORY and wanted in (None, each.id)), None)
             if row is None:
                 return None
-            pending = (await tx.execute(_WRITES, where | {"checkpoint": row.id})).all()
+            pending = await _WRITES.run(tx, **where, checkpoint=row.id)
         checkpoint, metadata = self.serde.loads_typed((row.encoding, row.content))
         if batches := sorted((each for each in rows if each.namespace == _HISTORY), key=lambda each: each.step):
             self._history = [self.serde.loads_typed((each.encoding, each.content)) for each in batches]
@@ -170,12 +171,12 @@ class Checkpointer(BaseCheckpointSaver[int]):
             async with self._database.transaction() as tx:
                 await self._claim.check(tx)
                 if is_new_step:
-                    await tx.execute(_FORGET_CHECKPOINTS, steps[0][0] | {"kept": kept})
-                    await tx.execute(_FORGET_WRITES, steps[0][0])
-                if steps:
-                    await tx.execute(_put_checkpoints(tx.dialect.name), step_rows)
-                if written:
-                    await tx.execute(_put_writes(tx.dialect.name), write_rows)
+                    await _FORGET_CHECKPOINTS.run(tx, conversation=self._claim.conversation, kept=kept)
+                    await _FORGET_WRITES.run(tx, conversation=self._claim.conversation, but=steps[0][0]["id"])
+                for row in step_rows:
+                    await _PUT_CHECKPOINT.run(tx, **row)
+                for row in write_rows:
+                    await _PUT_WRITE.run(tx, **row)
             # Only now, so that a failure leaves them for the next caller. More may have come meanwhile.
             self._history = history
             saved = set(map(id, [*steps, *written]))

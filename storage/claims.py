@@ -8,9 +8,10 @@ from sqlalchemy import bindparam, select
 
 from storage.database import Transaction
 from storage.errors import ClaimLost
+from storage.prepared import Prepared
 from storage.tables import conversations
 
-_STILL_OURS = (
+_STILL_OURS = Prepared(
     select(conversations.c.stopping)
     .where(conversations.c.id == bindparam("id"), conversations.c.fence == bindparam("fence"))
     .with_for_update()
@@ -30,7 +31,7 @@ class Claim:
 
     async def check(self, tx: Transaction) -> None:
         """Raises ClaimLost, or else keeps the claim from passing to anyone until the transaction ends."""
-        stopping = await tx.scalar(_STILL_OURS, {"id": self.conversation, "fence": self.fence})
+        stopping = await _STILL_OURS.scalar(tx, id=self.conversation, fence=self.fence)
         if stopping is None:
             raise ClaimLost(self.conversation)
         if stopping:

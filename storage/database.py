@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Double, Table, event, make_url, select, text
+from sqlalchemy import URL, Double, Table, event, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -18,11 +18,16 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from storage.errors import DatabaseSetupError, DatabaseUnavailable
+from storage.prepared import Prepared
 
 Transaction = AsyncConnection
 
 POOL_SIZE = 10
 IDLE_TRANSACTION_LIMIT = "10s"  # ends the locks of a replica that froze while holding them
+
+# The drivers are in autocommit. IMMEDIATE stands in for FOR UPDATE, which SQLite ignores.
+_BEGIN = Prepared(lambda dialect: text("BEGIN IMMEDIATE" if dialect == "sqlite" else "BEGIN"))
+_COMMIT = Prepared(text("COMMIT"))
 
 # That limit misses a client that froze while sending a statement or reading its rows: the session counts as active.
 _END_STALLED = text("""
@@ -68,9 +73,6 @@ class Database:
         self.url = _parse(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgresql_engine(self.url)
-        self._autocommit = (
-            self.engine if self.is_sqlite else self.engine.execution_options(isolation_level="AUTOCOMMIT")
-        )
         # SQLite has one writer. Queueing here is fair and prompt; its own busy handler sleeps and retries.
         self._turn: AbstractAsyncContextManager[object] = asyncio.Lock() if self.is_sqlite else nullcontext()
         self.audit_queue = asyncio.Lock()
@@ -80,17 +82,22 @@ class Database:
 
     def transaction(self) -> AbstractAsyncContextManager[Transaction]:
         """Commits on leaving. Never nest two. Raises DatabaseUnavailable for a fault that may pass."""
-        return self._using(self.engine)
+        return self._connection(atomic=True)
 
     def statements(self) -> AbstractAsyncContextManager[Transaction]:
-        """The same, for statements that each stand alone. It saves PostgreSQL two round trips."""
-        return self._using(self._autocommit)
+        """The same, for statements that each stand alone. It saves two round trips."""
+        return self._connection(atomic=False)
 
     @asynccontextmanager
-    async def _using(self, engine: AsyncEngine) -> AsyncIterator[Transaction]:
+    async def _connection(self, *, atomic: bool) -> AsyncIterator[Transaction]:
         try:
-            async with self._turn, engine.begin() as tx:
+            # Leaving it rolls back what is not committed and, if the connection was lost, renews the whole pool.
+            async with self._turn, self.engine.connect() as tx:
+                if atomic:
+                    await _BEGIN.run(tx)
                 yield tx
+                if atomic:
+                    await _COMMIT.run(tx)
         except (DBAPIError, PoolTimeout) as error:
             if isinstance(error, OperationalError | InterfaceError | PoolTimeout) or error.connection_invalidated:
                 raise DatabaseUnavailable(reason(error)) from error
@@ -103,7 +110,7 @@ class Database:
 
     async def end_stalled_sessions(self) -> None:
         if not self.is_sqlite:
-            async with self.transaction() as tx:
+            async with self.statements() as tx:
                 await tx.execute(_END_STALLED, {"limit": IDLE_TRANSACTION_LIMIT})
 
     @contextmanager
@@ -154,10 +161,6 @@ def _sqlite_engine(url: URL) -> AsyncEngine:
         connection.cursor().execute("PRAGMA journal_mode = WAL")
         connection.cursor().execute("PRAGMA synchronous = FULL")  # what was acknowledged survives a power cut
 
-    @event.listens_for(engine.sync_engine, "begin")
-    def begin(connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE")  # stands in for FOR UPDATE, which SQLite ignores
-
     return engine
 
 
@@ -168,13 +171,14 @@ def _postgresql_engine(url: URL) -> AsyncEngine:
         pool_size=POOL_SIZE,
         max_overflow=0,
         hide_parameters=True,
-        isolation_level="READ COMMITTED",
+        isolation_level="AUTOCOMMIT",
         connect_args={name: value for name, value in defaults.items() if name not in url.query},
     )
 
     @event.listens_for(engine.sync_engine, "connect")
     def configure(connection: Any, _: object) -> None:
         connection.cursor().execute(f"SET idle_in_transaction_session_timeout = '{IDLE_TRANSACTION_LIMIT}'")
+        connection.cursor().execute("SET default_transaction_isolation = 'read committed'")
         connection.commit()
 
     # psycopg's executemany uses pipeline mode. Cancelled on the way in, it leaves the connection in that mode, where

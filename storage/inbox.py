@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
@@ -16,6 +17,7 @@ from storage import inbox_sql as sql
 from storage.claims import Claim
 from storage.database import Database, Transaction, now, upsert
 from storage.errors import ClaimLost, DatabaseUnavailable
+from storage.prepared import Prepared
 from storage.tables import conversations, jobs
 
 LEASE_SECONDS = 15.0
@@ -34,6 +36,9 @@ class Kind(StrEnum):
     MESSAGE = "message"
     TIDY = "tidy"
     REPAIR = "repair"
+
+
+_BEGIN_NEXT_JOBS = Prepared(partial(sql.begin_next_jobs, list(Kind)))
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,11 @@ class Job:
     attempt: int
     outages: int
     """How many earlier attempts failed only because a service was down."""
+
+    @property
+    def strikes(self) -> int:
+        """This attempt, and the earlier ones that broke or that a crash cut short."""
+        return self.attempt - self.outages
 
 
 @dataclass(frozen=True)
@@ -96,11 +106,9 @@ async def enqueue(tx: Transaction, job: NewJob) -> bool:
 async def _enqueue(tx: Transaction, job: NewJob) -> int | None:
     """None for a duplicate, or else how many like it are waiting."""
     when = {"of": job.conversation, "due": job.due_at}
-    await tx.execute(sql.announce(tx.dialect.name), when | {"place": job.channel})
+    await sql.ANNOUNCE.run(tx, **when, place=job.channel)
     values = {name: value for name, value in vars(job).items() if name not in ("channel", "due_at")}
-    ahead: int | None = await tx.scalar(
-        sql.add_job(tx.dialect.name), values | when | {"like": job.kind, "unlike": job.key}
-    )
+    ahead: int | None = await sql.ADD_JOB.scalar(tx, **values, **when, like=job.kind, unlike=job.key)
     if ahead is not None and job.kind is Kind.STOP:
         await tx.execute(update(conversations).where(conversations.c.id == job.conversation).values(stopping=True))
     return ahead
@@ -123,7 +131,7 @@ async def enqueue_within(
 
 
 async def cancel_timers(tx: Transaction, approval: str, conversation: str) -> None:
-    await tx.execute(sql.CANCEL_TIMERS, {"of": conversation, "approval": approval})
+    await sql.CANCEL_TIMERS.run(tx, of=conversation, approval=approval)
 
 
 class Inbox:
@@ -187,12 +195,12 @@ class Inbox:
         until = time.monotonic() + self._lease
         async with self._database.transaction() as tx:
             claims = {}
-            for row in await tx.execute(sql.CLAIM, {"most": limit, "lease": self._lease}):
+            for row in await sql.CLAIM.run(tx, most=limit, lease=self._lease):
                 claims[row.id] = Claim(row.id, row.fence, row.notes, leased_until=until)
                 if row.stopping:
                     claims[row.id].stop.set()
             self._claims.update(claims)
-            rows = await tx.execute(sql.begin_next_jobs(tuple(Kind)), {"claimed": list(claims)}) if claims else ()
+            rows = await _BEGIN_NEXT_JOBS.run(tx, claimed=list(claims)) if claims else ()
             taken = [Job(id, claims[conversation], Kind(kind), *rest) for id, conversation, kind, *rest in rows]
             for idle in claims.keys() - {job.claim.conversation for job in taken}:
                 await _release(tx, claims[idle])
@@ -226,7 +234,7 @@ class Inbox:
         job.notes.update(notes)
         async with self._database.transaction() as tx:
             await job.claim.check(tx)
-            await tx.execute(update(jobs).where(jobs.c.id == job.id).values(notes=job.notes))
+            await sql.CHANGE_JOB.run(tx, job=job.id, notes=job.notes)
 
     async def keep_notes(self, claim: Claim, **notes: Any) -> None:
         """Stores some of the conversation's notes now, rather than when the job is finished."""
@@ -238,8 +246,8 @@ class Inbox:
     async def finish(self, job: Job) -> None:
         async with self._database.transaction() as tx:
             await job.claim.check(tx)
-            await tx.execute(sql.FINISH, {"job": job.id})
-            more = await _release(tx, job.claim, keep_notes=True)
+            await sql.FINISH.run(tx, job=job.id)
+            more = await _release(tx, job.claim, notes=job.claim.notes)
         if more:
             self.new_work.set()
 
@@ -247,7 +255,7 @@ class Inbox:
         """Gives the job back, still first in its conversation."""
         async with self._database.transaction() as tx:
             await job.claim.check(tx)
-            await tx.execute(update(jobs).where(jobs.c.id == job.id).values(outages=job.outages + outage))
+            await sql.CHANGE_JOB.run(tx, job=job.id, outages=job.outages + outage)
             await _release(tx, job.claim, delay)
         asyncio.get_running_loop().call_later(delay + 0.01, self.new_work.set)
 
@@ -255,7 +263,7 @@ class Inbox:
         """While it is excused, this attempt is not held against the job if the process dies."""
         async with self._database.transaction() as tx:
             await job.claim.check(tx)
-            await tx.execute(update(jobs).where(jobs.c.id == job.id).values(outages=job.outages + excused))
+            await sql.CHANGE_JOB.run(tx, job=job.id, outages=job.outages + excused)
 
     async def drop_waiting(self, job: Job, *kinds: Kind, earlier_only: bool = False) -> int:
         """Ends the conversation's other jobs of these kinds unrun, and says how many of them there were."""
@@ -316,9 +324,6 @@ class Inbox:
                 await self.renew([claim])
 
 
-async def _release(tx: Transaction, claim: Claim, delay: float = 0, *, keep_notes: bool = False) -> bool:
+async def _release(tx: Transaction, claim: Claim, delay: float = 0, **columns: Any) -> bool:
     """The conversation goes to the back of the line, so that a busy one can't starve the rest. True if it is due."""
-    values = {"of": claim.conversation, "held": claim.fence, "delay": delay}
-    if keep_notes:
-        return bool(await tx.scalar(sql.RELEASE_WITH_NOTES, values | {"noted": claim.notes}))
-    return bool(await tx.scalar(sql.RELEASE, values))
+    return bool(await sql.RELEASE.scalar(tx, of=claim.conversation, held=claim.fence, delay=delay, **columns))

@@ -1,11 +1,29 @@
-"""The statements that every job passes through. They are built once, since building one costs more than running it."""
+"""The statements that every job passes through."""
 
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import JSON, Double, Executable, Integer, bindparam, case, delete, exists, func, or_, select, update
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    ClauseElement,
+    ColumnElement,
+    Double,
+    Integer,
+    Text,
+    any_,
+    bindparam,
+    case,
+    delete,
+    exists,
+    func,
+    or_,
+    select,
+    update,
+)
 
 from storage.database import now, upsert_in
+from storage.prepared import Prepared
 from storage.tables import conversations, jobs
 
 c, j = conversations.c, jobs.c
@@ -16,8 +34,7 @@ _DUE = func.coalesce(bindparam("due", type_=Double), now())
 _WAITING = (j.conversation == bindparam("of"), ~j.done)
 
 
-@cache
-def announce(dialect: str) -> Executable:
+def _announce(dialect: str) -> ClauseElement:
     """Locks the conversation's row, so a worker that is just letting go of it can't miss the job."""
     new = NEW_CONVERSATION | {"id": bindparam("of"), "ready_at": _DUE, "channel": bindparam("place")}
     sooner = case((or_(c.claimed, c.ready_at < _DUE), c.ready_at), else_=_DUE)
@@ -28,8 +45,7 @@ def announce(dialect: str) -> Executable:
     )
 
 
-@cache
-def add_job(dialect: str) -> Executable:
+def _add_job(dialect: str) -> ClauseElement:
     """Gives nothing for a duplicate, or else how many other jobs of its kind have not been begun."""
     fresh = {"due_at": _DUE, "created_at": now(), "notes": {}, "attempts": 0, "outages": 0, "done": False}
     other = jobs.alias("other").c
@@ -43,6 +59,8 @@ def add_job(dialect: str) -> Executable:
     return upsert_in(dialect, jobs).values(fresh).on_conflict_do_nothing().returning(ahead.scalar_subquery())
 
 
+ANNOUNCE, ADD_JOB = Prepared(_announce), Prepared(_add_job)
+
 _READY = select(c.id).where(c.ready_at <= select(now()).scalar_subquery()).order_by(c.ready_at)
 _CHOSEN = (
     _READY.limit(bindparam("most", type_=Integer))
@@ -50,7 +68,7 @@ _CHOSEN = (
     .cte("chosen")
     .prefix_with("MATERIALIZED", dialect="postgresql")
 )
-CLAIM = (
+CLAIM = Prepared(
     update(conversations)
     .where(c.id.in_(select(_CHOSEN.c.id)))
     .values(claimed=True, fence=c.fence + 1, ready_at=now() + bindparam("lease", type_=Double))
@@ -58,14 +76,20 @@ CLAIM = (
 )
 
 
-@cache
-def begin_next_jobs(kinds: tuple[str, ...]) -> Executable:
+def _among(dialect: str, column: ColumnElement[str], name: str) -> ColumnElement[bool]:
+    """IN, with the whole list as one parameter."""
+    if dialect == "sqlite":
+        return column.in_(select(func.json_each(bindparam(name, type_=JSON)).table_valued("value")))
+    return column == any_(bindparam(name, type_=ARRAY(Text)))
+
+
+def begin_next_jobs(kinds: Sequence[str], dialect: str) -> ClauseElement:
     """A job that was begun comes first, so no other turn gets between its attempts. Then `kinds`, in that order."""
     precedence = case({kind: rank for rank, kind in enumerate(kinds)}, value=j.kind)
     rank = func.row_number().over(
         partition_by=j.conversation, order_by=(j.attempts.desc(), precedence, j.position, j.id)
     )
-    due = (j.conversation.in_(bindparam("claimed", expanding=True)), ~j.done, or_(j.attempts > 0, j.due_at <= now()))
+    due = (_among(dialect, j.conversation, "claimed"), ~j.done, or_(j.attempts > 0, j.due_at <= now()))
     line = select(j.id, rank.label("rank")).where(*due).subquery()
     return (
         update(jobs)
@@ -75,12 +99,16 @@ def begin_next_jobs(kinds: tuple[str, ...]) -> Executable:
     )
 
 
-FINISH = update(jobs).where(j.id == bindparam("job")).values(done=True, payload={}, notes={})
-CANCEL_TIMERS = delete(jobs).where(*_WAITING, j.approval == bindparam("approval"), j.attempts == 0, j.due_at > now())
+_JOB = update(jobs).where(j.id == bindparam("job"))
+CHANGE_JOB = Prepared(_JOB)
+FINISH = Prepared(_JOB.values(done=True, payload={}, notes={}))
+CANCEL_TIMERS = Prepared(
+    delete(jobs).where(*_WAITING, j.approval == bindparam("approval"), j.attempts == 0, j.due_at > now())
+)
 
 _EARLIEST = now() + bindparam("delay", type_=Double)
 _FIRST_DUE = select(func.min(case((j.due_at > _EARLIEST, j.due_at), else_=_EARLIEST))).where(*_WAITING)
-RELEASE = (
+RELEASE = Prepared(
     update(conversations)
     .where(c.id == bindparam("of"), c.fence == bindparam("held"))
     .values(
@@ -92,4 +120,3 @@ RELEASE = (
     )
     .returning(c.ready_at <= now())
 )
-RELEASE_WITH_NOTES = RELEASE.values(notes=bindparam("noted", type_=JSON))

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import and_, bindparam, insert, or_, select, update
 
 from storage.database import Transaction
+from storage.prepared import Prepared
 from storage.tables import ledger
 
 
@@ -39,31 +40,35 @@ def _entry(row: Any) -> Entry:
     return Entry(**values)
 
 
-_MOVE = (
+_ADD = Prepared(insert(ledger))
+_MOVE = Prepared(
     update(ledger)
     .where(ledger.c.key == bindparam("call"), ledger.c.state == bindparam("source"))
     .returning(ledger.c.key)
 )
-_BY_KEY = select(ledger).where(ledger.c.key == bindparam("key"))
+_BY_KEY = Prepared(select(ledger).where(ledger.c.key == bindparam("key")))
+_OF_TURN = Prepared(
+    select(ledger)
+    .where(ledger.c.conversation == bindparam("conversation"), ledger.c.turn == bindparam("turn"))
+    .order_by(ledger.c.position)
+)
 
 
 async def get(tx: Transaction, key: str) -> Entry | None:
-    row = (await tx.execute(_BY_KEY, {"key": key})).one_or_none()
-    return _entry(row) if row else None
+    return next(map(_entry, await _BY_KEY.run(tx, key=key)), None)
 
 
 async def add(tx: Transaction, entry: Entry) -> None:
-    await tx.execute(insert(ledger), vars(entry))
+    await _ADD.run(tx, **vars(entry))
 
 
 async def move(tx: Transaction, key: str, source: State, target: State, **values: Any) -> None:
     """Fails, and so undoes the transaction, unless the call is in the state `source`."""
-    (await tx.execute(_MOVE, {"call": key, "source": source, "state": target, **values})).one()
+    await _MOVE.one(tx, call=key, source=source, state=target, **values)
 
 
 async def of_turn(tx: Transaction, conversation: str, turn: str) -> list[Entry]:
-    query = select(ledger).where(ledger.c.conversation == conversation, ledger.c.turn == turn)
-    return [_entry(row) for row in await tx.execute(query.order_by(ledger.c.position))]
+    return [_entry(row) for row in await _OF_TURN.run(tx, conversation=conversation, turn=turn)]
 
 
 async def unfinished(tx: Transaction, conversation: str) -> list[Entry]:

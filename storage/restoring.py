@@ -5,19 +5,21 @@ Whatever was ahead when a backup was made may have been done since. The gate rea
 
 from contextlib import suppress
 
-from sqlalchemy import ColumnElement, exists, func, select, text, update
+from sqlalchemy import ColumnElement, bindparam, exists, func, select, text, update
 from sqlalchemy.exc import DBAPIError
 
 from storage import highwater
 from storage.audit import Audited, audited
 from storage.database import Database, Transaction, upsert
 from storage.inbox import Kind, NewJob, enqueue
+from storage.prepared import Prepared
 from storage.tables import approvals, control, conversations, doubts, jobs, schedules
 
 OVERDUE = 15 * 60.0
 """Seconds. From inside, a restored snapshot looks like an outage, so work that is this late is treated alike."""
 
 _AHEAD = conversations.c.ready_at.is_not(None)
+_DOUBTED_AT = Prepared(select(doubts.c.at).where(doubts.c.conversation == bindparam("conversation")))
 # Loading a dump makes the table anew, under another number.
 _OBJECTS = text("SELECT oid || '/' || 'control'::regclass::oid FROM pg_database WHERE datname = current_database()")
 _CLUSTER = text("SELECT system_identifier FROM pg_control_system()")
@@ -56,7 +58,7 @@ async def notice(database: Database) -> tuple[str, int] | None:
 
 
 async def doubted_at(tx: Transaction, conversation: str) -> float | None:
-    at: float | None = await tx.scalar(select(doubts.c.at).where(doubts.c.conversation == conversation))
+    at: float | None = await _DOUBTED_AT.scalar(tx, conversation=conversation)
     return at
 
 

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from sqlalchemy import BigInteger, ColumnElement, case, cast, func, select
 
-from storage.database import Transaction, now, upsert
+from storage.database import Transaction, now, upsert_in
+from storage.prepared import Prepared
 from storage.tables import usage
 
 _c = usage.c
@@ -55,6 +56,7 @@ class Share:
     sum: Sum
 
 
+_ADD = Prepared(lambda dialect: upsert_in(dialect, usage).values(at=now()).on_conflict_do_nothing())
 _SUMS = (
     func.count(),
     cast(func.sum(_c.input_tokens), BigInteger),
@@ -67,8 +69,8 @@ _SUMS = (
 
 async def add(tx: Transaction, uses: Sequence[Use]) -> None:
     """Safe to repeat."""
-    rows = [vars(use) | {"agents": _SEPARATOR.join(use.agents)} for use in uses]
-    await tx.execute(upsert(tx, usage).values(at=now()).on_conflict_do_nothing(), rows)
+    for use in uses:
+        await _ADD.run(tx, **vars(use) | {"agents": _SEPARATOR.join(use.agents)})
 
 
 async def of_turn(tx: Transaction, conversation: str, turn: str) -> list[Share]:

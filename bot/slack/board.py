@@ -68,7 +68,7 @@ class Board:
                 return
             # A timer, but of no approval: it must outlast theirs.
             check = NewJob(conversation, Kind.REPAIR, {"cards": ids}, due_at=time.time() + CHECK_AFTER, approval="")
-            async with self._database.statements() as tx:
+            async with self._database.transaction() as tx:
                 await enqueue(tx, check)
             self._database.new_work.set()  # the worker passes over a conversation whose row is locked
         await self.draw(conversation)
@@ -206,7 +206,7 @@ class Board:
         await delivery.tell(key, f"{' '.join(names)}: {words}. {cards.summary(approval)}", under_card)
 
     async def _remember(self, approval: Approval, placement: Placement, delivery: Delivery) -> None:
-        async with self._database.statements() as tx:
+        async with self._database.transaction() as tx:
             await delivery.claim.check(tx)
             await rows.set_cards(tx, approval.id, placement.model_dump())
 
