@@ -43,15 +43,13 @@ class Meter:
         model: ModelEntry,
         prompt: Sequence[BaseMessage],
         tools: Sequence[dict[str, Any]],
-        reply: Sequence[AIMessageChunk],
+        reply: AIMessageChunk,
     ) -> None:
         """The reply may be unfinished. The row is written in the background, so that no answer waits for it."""
-        # The last report: a server that sends one with every chunk counts from the start each time.
-        reports = (chunk.usage_metadata for chunk in reversed(reply))
-        if reported := next((each for each in reports if each and each["input_tokens"]), None):
+        if reported := reply.usage_metadata:
             sent, received = reported["input_tokens"], reported["output_tokens"]
         else:
-            sent, received = _estimate(prompt, json.dumps(tools)), _estimate(reply)
+            sent, received = _estimate(prompt, json.dumps(tools)), _estimate([reply])
         use = Use(
             id=secrets.token_hex(12),
             conversation=context.claim.conversation,

@@ -3,17 +3,18 @@
 import logging
 import re
 
+import aiohttp
 import openai
-from langchain_core.exceptions import ContextOverflowError
 
 from agents.config.schema import ModelEntry
 from agents.secrets import Secrets
 
 log = logging.getLogger(__name__)
 
-# How OpenAI, vLLM, llama.cpp, Anthropic and Gemini each put it.
+# How OpenAI, vLLM, llama.cpp, LiteLLM, Anthropic and Gemini each put it.
 _TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|exceed_context|prompt is too long|maximum model length|token count.*exceeds",
+    r"context[ _]?(length|size|window)|exceed_context|prompt is too long|maximum model length|token count.*exceeds"
+    r"|input tokens exceed",
     re.IGNORECASE,
 )
 _WINDOW = re.compile(
@@ -52,21 +53,23 @@ def diagnose(error: Exception, model: ModelEntry, secrets: Secrets) -> ModelFail
     match error:
         case ModelFailed():
             return error
-        case ContextOverflowError():
-            return TooLong(str(error))
         case openai.APIStatusError():
             return _refusal(error, model, secrets)
-        case openai.APITimeoutError() | TimeoutError():
+        case _ if _is_timeout(error):
             return _too_slow(model)
         case openai.APIConnectionError():
             return ModelFailed("I couldn't reach the model's server, or its reply broke off.", passing=True)
         case openai.APIError() if _TOO_LONG.search(error.message):
             return TooLong(error.message)
-    # Once a stream has begun, the HTTP library's own errors come through.
-    if "Timeout" in type(error).__name__:
-        return _too_slow(model)
     log.debug("The reply could not be read", exc_info=error)
     return ModelFailed(f"The model's reply broke off or could not be read ({type(error).__name__}).", passing=True)
+
+
+def _is_timeout(error: BaseException) -> bool:
+    """By what aiohttp said, if it spoke: the SDK calls every connection that was dropped a time-out."""
+    if isinstance(error, TimeoutError | aiohttp.ClientError) or error.__cause__ is None:
+        return isinstance(error, TimeoutError)
+    return _is_timeout(error.__cause__)
 
 
 def _too_slow(model: ModelEntry) -> ModelFailed:

@@ -4,9 +4,9 @@ import json
 from contextlib import suppress
 
 from langchain_core.messages import HumanMessage
-from langchain_core.messages.ai import add_ai_message_chunks
 
 from agents import tracing
+from agents.completions import Completion
 from agents.config.schema import ModelEntry
 from agents.meter import Meter
 from agents.model_faults import ModelFailed, diagnose
@@ -36,11 +36,10 @@ async def calls_a_tool(entry: ModelEntry, secrets: Secrets) -> bool:
     """One streamed request, with no retry or fallback. Raises ModelFailed if there is no answer."""
     tracing.switch_off()
     async with open_models({}, entry.model_copy(update={"fallback": None}), secrets, _NoMeter()) as models:
-        stream = models[DEFAULT].chat.astream(
-            [HumanMessage(_REQUEST)], tools=[{"type": "function", "function": _DEFINITION}]
-        )
+        completion, tools = Completion(), [{"type": "function", "function": _DEFINITION}]
         try:
-            reply = add_ai_message_chunks(*[chunk async for chunk in stream])
+            await models[DEFAULT].chat.complete([HumanMessage(_REQUEST)], tools, completion)
+            reply = completion.message()
         except Exception as error:
             raise diagnose(error, entry, secrets) from None
     if not (reply.text.strip() or reply.tool_call_chunks):

@@ -4,15 +4,14 @@ import asyncio
 import copy
 import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 import openai
 from langchain_core.messages import AIMessageChunk, BaseMessage
-from langchain_core.messages.ai import add_ai_message_chunks
-from langchain_openai import ChatOpenAI
 
 from agents.addresses import is_loopback
+from agents.completions import Chat, Completion
 from agents.config.errors import ConfigError
 from agents.config.schema import ModelEntry
 from agents.meter import Meter
@@ -31,18 +30,8 @@ LONGEST_REPLY = 900.0
 """Seconds. Ends a reply that trickles on without ever being silent for the time-out."""
 
 
-class _Chat(ChatOpenAI):
-    def _get_request_payload(self, input_: Any, *, stop: list[str] | None = None, **options: Any) -> dict[str, Any]:
-        """The SDK walks its own arguments against their types, which takes longer than all else in a long thread."""
-        payload = super()._get_request_payload(input_, stop=stop, **options)
-        bulky = {name: payload.pop(name) for name in ("messages", "tools") if name in payload}
-        return payload | {"messages": [], "extra_body": (payload.get("extra_body") or {}) | bulky}
-
-
 class Model:
-    def __init__(
-        self, entry: ModelEntry, client: openai.DefaultAsyncHttpxClient, secrets: Secrets, meter: Meter
-    ) -> None:
+    def __init__(self, entry: ModelEntry, client: openai.DefaultAioHttpClient, secrets: Secrets, meter: Meter) -> None:
         self.entry = entry
         self.fallback: Model | None = None
         self._secrets = secrets
@@ -53,7 +42,7 @@ class Model:
         modern = any(host in base_url for host in ("api.openai.com", ".azure.com"))
         self._limit = "max_completion_tokens" if modern else "max_tokens"
         # All of this is explicit because the library's defaults depend on the environment and the model's name.
-        self.chat = _Chat(
+        self.chat = Chat(
             model=str(entry.name),
             base_url=str(base_url),
             api_key=self._key,  # a coroutine, so that the library builds no blocking client beside ours
@@ -62,7 +51,6 @@ class Model:
             timeout=seconds,
             stream_chunk_timeout=seconds,
             max_retries=0,
-            stream_usage=True,
             use_responses_api=False,
             http_async_client=client,
             http_socket_options=(),
@@ -138,33 +126,26 @@ class Model:
     async def _stream(
         self, messages: Sequence[BaseMessage], tools: Sequence[dict[str, Any]], context: Context, report: Report
     ) -> AIMessageChunk:
-        chunks: list[AIMessageChunk] = []
-        options: dict[str, Any] = {"tools": tools} if tools else {}
         if not self.takes_images:
             messages = [each if isinstance(each.content, str) else _text_only(each) for each in messages]
-        stream: Any = self.chat.astream(messages, **options)
+        completion = Completion()
         try:
-            async with asyncio.timeout(LONGEST_REPLY), aclosing(stream):
-                async for chunk in stream:
-                    chunks.append(chunk)
-                    if text := chunk.text:
-                        report(TextArrived(text))
+            async with asyncio.timeout(LONGEST_REPLY):
+                await self.chat.complete(messages, tools, completion, lambda text: report(TextArrived(text)))
         finally:
-            if chunks:  # a reply that broke off or was stopped is paid for too
-                self._meter.record(context, self.entry, messages, tools, chunks)
-        reply = add_ai_message_chunks(*chunks)
-        # The last one: merging would join the reasons of a server that gives one in every chunk.
-        reasons = [reason for chunk in chunks if (reason := chunk.response_metadata.get("finish_reason"))]
-        if not reasons or reasons[-1] in ("error", "abort"):
+            reply = completion.message()
+            if completion.begun:  # a reply that broke off or was stopped is paid for too
+                self._meter.record(context, self.entry, messages, tools, reply)
+        reason = completion.finish_reason
+        if reason in ("", "error", "abort"):
             raise ModelFailed("The model's reply broke off before its end.", passing=True)
-        if reasons[-1].lower() in ("max_tokens", "model_length"):
-            reasons.append("length")
-        if reasons[-1] == "content_filter":
+        if reason.lower() in ("max_tokens", "model_length"):
+            reason = reply.response_metadata["finish_reason"] = "length"
+        if reason == "content_filter":
             raise ModelFailed("The model's provider withheld the reply (content filter).")
         if not reply.text.strip() and not reply.tool_call_chunks:
-            cause = " It reached its token limit first." if reasons[-1] == "length" else ""
+            cause = " It reached its token limit first." if reason == "length" else ""
             raise ModelFailed(f"The model sent an empty reply.{cause}", passing=not cause)
-        reply.response_metadata["finish_reason"] = reasons[-1]
         return reply
 
 
@@ -195,8 +176,8 @@ def on_its_server(entry: ModelEntry, environment: ModelEntry) -> ModelEntry:
     return entry.model_copy(update={"base_url": environment.base_url, "api_key": entry.api_key or environment.api_key})
 
 
-def _client(entry: ModelEntry) -> openai.DefaultAsyncHttpxClient:
+def _client(entry: ModelEntry) -> openai.DefaultAioHttpClient:
     try:
-        return openai.DefaultAsyncHttpxClient(trust_env=not is_loopback(entry.base_url or OPENAI_URL))
+        return openai.DefaultAioHttpClient(trust_env=not is_loopback(entry.base_url or OPENAI_URL))
     except (ImportError, ValueError):
         raise ConfigError("ALL_PROXY or HTTPS_PROXY names a proxy that can't be used. Name an HTTP proxy.") from None

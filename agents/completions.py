@@ -1,0 +1,104 @@
+"""One streamed request for a chat completion.
+
+LangChain writes the request and OpenAI's SDK sends it. The reply's chunks are read here as plain data: the two
+libraries would build several validated objects for each, which takes longer than all the rest of a turn.
+"""
+
+import asyncio
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import openai
+from langchain_core.messages import AIMessageChunk, BaseMessage, UsageMetadata
+from langchain_core.messages.tool import tool_call_chunk
+from langchain_openai import ChatOpenAI
+
+
+@dataclass
+class _Call:
+    index: object
+    id: str = ""
+    name: str = ""
+    args: str = ""
+
+
+@dataclass
+class Completion:
+    """As much of a reply as has arrived."""
+
+    begun: bool = False
+    finish_reason: str = ""
+    _words: list[str] = field(default_factory=list)
+    _calls: list[_Call] = field(default_factory=list)
+    _usage: UsageMetadata | None = None
+
+    def add(self, chunk: dict[str, Any]) -> str:
+        """Gives the chunk's text."""
+        self.begun = True
+        # The last report stands: a server that sends one with every chunk counts from the start each time.
+        if (usage := chunk.get("usage")) and usage.get("prompt_tokens"):
+            sent, received = int(usage["prompt_tokens"]), int(usage.get("completion_tokens") or 0)
+            self._usage = UsageMetadata(input_tokens=sent, output_tokens=received, total_tokens=sent + received)
+        choice = (chunk.get("choices") or [{}])[0]
+        self.finish_reason = str(choice.get("finish_reason") or self.finish_reason)
+        delta = choice.get("delta") or {}
+        for part in delta.get("tool_calls") or ():
+            self._add_to_call(part)
+        self._words.append(text := _text(delta.get("content") or ""))
+        return text
+
+    def message(self) -> AIMessageChunk:
+        return AIMessageChunk(
+            content="".join(self._words),
+            tool_call_chunks=[tool_call_chunk(id=each.id, name=each.name, args=each.args) for each in self._calls],
+            usage_metadata=self._usage,
+            response_metadata={"finish_reason": self.finish_reason},
+        )
+
+    def _add_to_call(self, part: dict[str, Any]) -> None:
+        """Some servers give every call the same index, or none. Another id then begins another call."""
+        index, id, function = part.get("index"), str(part.get("id") or ""), part.get("function") or {}
+        name, args = str(function.get("name") or ""), function.get("arguments") or ""
+        call = next((each for each in reversed(self._calls) if each.index == index), None)
+        if call is None or (index is None and name) or (id and call.id not in ("", id)):
+            self._calls.append(call := _Call(index))
+        call.id = call.id or id
+        call.name += "" if name == call.name else name
+        call.args += args if isinstance(args, str) else json.dumps(args)
+
+
+def _text(content: str | list[dict[str, Any]]) -> str:
+    """Some reasoning models send blocks, with their thoughts in those of another type."""
+    if isinstance(content, str):
+        return content
+    return "".join(block["text"] for block in content if block.get("type") == "text")
+
+
+class Chat(ChatOpenAI):
+    async def complete(
+        self,
+        messages: Sequence[BaseMessage],
+        tools: Sequence[dict[str, Any]],
+        reply: Completion,
+        show: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        """Fills `reply`. Raises the SDK's errors, or TimeoutError if no chunk comes for `stream_chunk_timeout`."""
+        body = self._get_request_payload(messages, stream=True, stream_options={"include_usage": True})
+        body |= (body.pop("extra_body", None) or {}) | ({"tools": tools} if tools else {})
+        patience, loop = self.stream_chunk_timeout, asyncio.get_running_loop()
+        async with asyncio.timeout(patience) as silence:
+            chunks = await self.root_async_client.post(
+                "/chat/completions",
+                body=body,
+                options={"security": {"bearer_auth": True}},
+                cast_to=object,
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
+            )
+            async with chunks:
+                async for chunk in chunks:
+                    silence.reschedule(patience and loop.time() + patience)
+                    if text := reply.add(chunk):
+                        show(text)
