@@ -14,6 +14,7 @@ import openai
 from langchain_core.messages import AIMessageChunk, BaseMessage, UsageMetadata
 from langchain_core.messages.tool import tool_call_chunk
 from langchain_openai import ChatOpenAI
+from pydantic_core import to_json
 
 
 @dataclass
@@ -91,7 +92,7 @@ class Chat(ChatOpenAI):
         async with asyncio.timeout(patience) as silence:
             chunks = await self.root_async_client.post(
                 "/chat/completions",
-                body=body,
+                content=to_json(body),
                 options={"security": {"bearer_auth": True}},
                 cast_to=object,
                 stream=True,

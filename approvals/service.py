@@ -76,18 +76,14 @@ class Approvals:
 
     async def check(self, user: str, approval: str, revision: int, choice: Choice) -> Approval:
         """The approval, if the person could make this choice now. For before opening a form. Raises Refused."""
-        found = await self._known(approval)
+        found, standing = await self._look_up(user, approval, choice)
         async with self._refusals_recorded(user, found, choice):
-            self._permit(found, revision, choice, await self._standing(user, found, editing=False))
+            self._permit(found, revision, choice, standing)
         return found
 
     async def decide(self, user: str, *decisions: Decision) -> list[Approval]:
         """Records all of the decisions, or raises Refused and records none. A worker then acts on them."""
-        approvals = [await self._known(decision.approval) for decision in decisions]
-        standings = []
-        for approval, decision in zip(approvals, decisions, strict=True):
-            async with self._refusals_recorded(user, approval, _choice(decision)):
-                standings.append(await self._standing(user, approval, editing=isinstance(decision, Revise)))
+        standings = [(await self._look_up(user, each.approval, _choice(each)))[1] for each in decisions]
         return await self._decide_together(user, decisions, standings)
 
     async def _decide_together(
@@ -115,29 +111,31 @@ class Approvals:
                 await books.end(found, Status.CANCELLED, reason=reason)
                 await books.wake(found.call.conversation)
 
-    async def _known(self, approval: str) -> Approval:
-        if found := await self.get(approval):
-            return found
-        raise Refused(UNKNOWN)
-
-    async def _standing(self, user: str, approval: Approval, *, editing: bool) -> _Standing:
-        office = self._office
-        # The present rules' groups too: the vote may have to count under one of them.
-        groups = {*approval.terms.approvers, *office.policy.of(approval.call.tool).approvers}
-        # Only an edit is judged anew, and needs the requester's groups.
-        asked_about = office.policy.asks_about(approval.call.tool) if editing else ()
+    async def _look_up(self, user: str, approval: str, choice: str) -> tuple[Approval, _Standing]:
+        """Raises Refused. The directory and the database are asked at the same time."""
+        person = asyncio.create_task(identify(self._office.directory, user, fresh=True))
         try:
-            return _Standing(
-                *await asyncio.gather(
-                    identify(office.directory, user, fresh=True),
-                    Membership.look_up(office.directory, user, groups, fresh=True),
-                    Membership.look_up(
-                        office.directory, judged_as(approval.call.requester.id), asked_about, fresh=True
-                    ),
-                )
-            )
-        except LookupFailed as error:
-            raise _could_not_check(error) from error
+            if (found := await self.get(approval)) is None:
+                raise Refused(UNKNOWN)
+            async with self._refusals_recorded(user, found, choice):
+                voter, requester = await self._memberships(user, found, editing=choice == "edit")
+                try:
+                    return found, _Standing(await person, voter, requester)
+                except LookupFailed as error:
+                    raise _could_not_check(error) from error
+        finally:
+            person.cancel()
+
+    async def _memberships(self, user: str, approval: Approval, *, editing: bool) -> tuple[Membership, Membership]:
+        directory, policy, call = self._office.directory, self._office.policy, approval.call
+        # The present rules' groups too: the vote may have to count under one of them.
+        groups = {*approval.terms.approvers, *policy.of(call.tool).approvers}
+        # Only an edit is judged anew, and needs the requester's groups.
+        asked_about = policy.asks_about(call.tool) if editing else ()
+        return await asyncio.gather(
+            Membership.look_up(directory, user, groups, fresh=True),
+            Membership.look_up(directory, judged_as(call.requester.id), asked_about, fresh=True),
+        )
 
     def _permit(self, approval: Approval, revision: int, choice: str, standing: _Standing) -> None:
         if barred := self._office.policy.bars(standing.person):

@@ -11,14 +11,15 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, insert, or_, select, update
 
 from storage.database import Database, Transaction, now
-from storage.prepared import Prepared
+from storage.prepared import Prepared, Rows
 from storage.tables import audit, control
 
 GENESIS = "0" * 64
 PRUNED = "pruned"
 _PAGE = 1000
 _LOCK = Prepared(select(control, now().label("now")).with_for_update())
-_APPEND, _MOVE_HEAD = Prepared(insert(audit)), Prepared(update(control))
+_APPEND = Rows(lambda _: insert(audit))
+_MOVE_HEAD = Prepared(update(control))
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,8 @@ async def audited(database: Database) -> AsyncIterator[Audited]:
         row = await _LOCK.one(tx)
         log = Audited(tx, datetime.fromtimestamp(row.now, UTC), row.seq, row.hash, row.frozen)
         yield log
-        for entry in log.entries:
-            await _APPEND.run(tx, **vars(entry))
         if log.entries:
+            await _APPEND.run(tx, map(vars, log.entries))
             await _MOVE_HEAD.run(tx, seq=log.seq, hash=log.head, frozen=log.frozen)
 
 

@@ -7,6 +7,7 @@ This one keeps what is needed to carry on: the latest checkpoint, and those of s
 import asyncio
 import operator
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -25,7 +26,7 @@ from sqlalchemy import ClauseElement, Text, bindparam, delete, func, or_, select
 
 from storage.claims import Claim
 from storage.database import Database, upsert_in
-from storage.prepared import Prepared
+from storage.prepared import Prepared, Rows
 from storage.tables import checkpoint_writes as writes
 from storage.tables import checkpoints
 
@@ -37,6 +38,8 @@ _TRUSTING = JsonPlusSerializer(allowed_msgpack_modules=True)
 _HISTORY = "history"
 """The namespace of the conversation's messages. They are stored apart from its checkpoint, in batches as they came,
 so that a turn writes only what it added. LangGraph's own namespaces all hold a colon."""
+
+_LONG = 20  # batches
 
 _c = checkpoints.c
 _OURS = _c.conversation == bindparam("conversation")
@@ -71,7 +74,7 @@ def _put_write(dialect: str) -> ClauseElement:
 
 
 _PUT_WRITE = Prepared(_put_write)
-_PUT_CHECKPOINT = Prepared(lambda dialect: upsert_in(dialect, checkpoints).on_conflict_do_nothing())
+_PUT_CHECKPOINTS = Rows(lambda dialect: upsert_in(dialect, checkpoints).on_conflict_do_nothing())
 
 _Unsaved = tuple[dict[str, Any], Any]
 """A row's other columns, and what is to be serialised into it."""
@@ -123,7 +126,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
             pending = await _WRITES.run(tx, **where, checkpoint=row.id)
         checkpoint, metadata = self.serde.loads_typed((row.encoding, row.content))
         if batches := sorted((each for each in rows if each.namespace == _HISTORY), key=lambda each: each.step):
-            self._history = [self.serde.loads_typed((each.encoding, each.content)) for each in batches]
+            self._history = _decoded(self._claim.conversation, [(each.encoding, each.content) for each in batches])
             checkpoint["channel_values"]["messages"] = list(chain.from_iterable(self._history))
         return CheckpointTuple(
             self._config(row.namespace, row.id),
@@ -173,8 +176,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
                 if is_new_step:
                     await _FORGET_CHECKPOINTS.run(tx, conversation=self._claim.conversation, kept=kept)
                     await _FORGET_WRITES.run(tx, conversation=self._claim.conversation, but=steps[0][0]["id"])
-                for row in step_rows:
-                    await _PUT_CHECKPOINT.run(tx, **row)
+                await _PUT_CHECKPOINTS.run(tx, step_rows)
                 for row in write_rows:
                     await _PUT_WRITE.run(tx, **row)
             # Only now, so that a failure leaves them for the next caller. More may have come meanwhile.
@@ -211,6 +213,20 @@ class Checkpointer(BaseCheckpointSaver[int]):
     def _config(self, namespace: str, checkpoint: str) -> RunnableConfig:
         thread, namespace = self._claim.conversation, namespace.removeprefix(self._under)
         return {"configurable": {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint}}
+
+
+def _decoded(conversation: str, batches: Sequence[tuple[str, bytes]]) -> list[list[Any]]:
+    """Each turn of a long thread reads the same batches again, and rebuilding their messages is slow."""
+    known = _known_batches(conversation) if len(batches) >= _LONG else {}
+    decoded = {batch: known.get(batch) or _SERIALIZER.loads_typed(batch) for batch in batches}
+    known.clear()
+    known.update(decoded)
+    return [decoded[batch] for batch in batches]
+
+
+@lru_cache(maxsize=8)
+def _known_batches(conversation: str) -> dict[tuple[str, bytes], list[Any]]:
+    return {}
 
 
 async def look_at(database: Database, conversation: str) -> dict[str, Any]:

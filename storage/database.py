@@ -4,7 +4,7 @@ import asyncio
 import fcntl
 import sqlite3
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -75,6 +75,8 @@ class Database:
         self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgresql_engine(self.url)
         # SQLite has one writer. Queueing here is fair and prompt; its own busy handler sleeps and retries.
         self._turn: AbstractAsyncContextManager[object] = asyncio.Lock() if self.is_sqlite else nullcontext()
+        self._spare: list[Transaction] = []
+        self._closed = False
         self.audit_queue = asyncio.Lock()
         """Taken before the audit lock, so that those who wait for it don't use up the pool."""
         self.new_work = asyncio.Event()
@@ -91,8 +93,7 @@ class Database:
     @asynccontextmanager
     async def _connection(self, *, atomic: bool) -> AsyncIterator[Transaction]:
         try:
-            # Leaving it rolls back what is not committed and, if the connection was lost, renews the whole pool.
-            async with self._turn, self.engine.connect() as tx:
+            async with self._turn, self._borrowed() as tx:
                 if atomic:
                     await _BEGIN.run(tx)
                 yield tx
@@ -102,6 +103,24 @@ class Database:
             if isinstance(error, OperationalError | InterfaceError | PoolTimeout) or error.connection_invalidated:
                 raise DatabaseUnavailable(reason(error)) from error
             raise
+
+    @asynccontextmanager
+    async def _borrowed(self) -> AsyncIterator[Transaction]:
+        """The last connection stays checked out, as the pool's own work would be a third of a short transaction."""
+        tx = self._spare.pop() if self._spare else await self.engine.connect()
+        try:
+            yield tx
+        except asyncio.CancelledError:
+            with suppress(DBAPIError):  # or the cancellation would pass for an outage, and be lost
+                await asyncio.shield(_roll_back(tx))
+            raise
+        except BaseException:
+            await asyncio.shield(_roll_back(tx))
+            raise
+        if self._spare or self._closed:
+            await asyncio.shield(tx.close())
+        else:
+            self._spare.append(tx)
 
     async def ping(self) -> None:
         """Raises DatabaseUnavailable."""
@@ -130,7 +149,21 @@ class Database:
             yield
 
     async def close(self) -> None:
+        self._closed = True
+        while self._spare:
+            with suppress(DBAPIError):
+                await self._spare.pop().close()
         await self.engine.dispose()
+
+
+async def _roll_back(tx: Transaction) -> None:
+    """Through SQLAlchemy, so that it learns of a lost connection and renews the whole pool."""
+    try:
+        if not (tx.invalidated or tx.in_transaction()):
+            await tx.begin()
+        await tx.rollback()
+    finally:
+        await tx.close()
 
 
 def reason(error: Exception) -> str:
@@ -170,6 +203,7 @@ def _postgresql_engine(url: URL) -> AsyncEngine:
         url,
         pool_size=POOL_SIZE,
         max_overflow=0,
+        pool_use_lifo=True,  # the session that ran last has its plans and caches warm
         hide_parameters=True,
         isolation_level="AUTOCOMMIT",
         connect_args={name: value for name, value in defaults.items() if name not in url.query},

@@ -14,6 +14,7 @@ from sqlalchemy import (
     any_,
     bindparam,
     case,
+    cast,
     delete,
     exists,
     func,
@@ -80,7 +81,8 @@ def _among(dialect: str, column: ColumnElement[str], name: str) -> ColumnElement
     """IN, with the whole list as one parameter."""
     if dialect == "sqlite":
         return column.in_(select(func.json_each(bindparam(name, type_=JSON)).table_valued("value")))
-    return column == any_(bindparam(name, type_=ARRAY(Text)))
+    # Behind a subquery, or PostgreSQL would plan anew for each list.
+    return column == any_(cast(select(bindparam(name, type_=ARRAY(Text))).scalar_subquery(), ARRAY(Text)))
 
 
 def begin_next_jobs(kinds: Sequence[str], dialect: str) -> ClauseElement:

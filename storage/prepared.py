@@ -5,13 +5,17 @@ Running one through SQLAlchemy's asyncio layer takes several times as long as th
 
 import asyncio
 from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import islice
 from typing import Any
 
-from sqlalchemy import ClauseElement, Dialect
+from sqlalchemy import ClauseElement, Dialect, Insert, bindparam
 from sqlalchemy.exc import DBAPIError, NoResultFound
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.sql.compiler import SQLCompiler
+
+_AT_ONCE = 4  # rows. psycopg parses a statement anew each time if it has over 50 parameters
 
 
 class Prepared:
@@ -51,6 +55,30 @@ class Prepared:
         return rows[0][0] if rows else None
 
 
+class Rows:
+    """An INSERT of several rows, in few round trips."""
+
+    def __init__(self, insert: Callable[[str], Insert]) -> None:
+        self._insert = insert
+        self._statements: dict[tuple[int, tuple[str, ...]], Prepared] = {}
+
+    async def run(self, tx: AsyncConnection, rows: Iterable[Mapping[str, Any]]) -> None:
+        """All have the same columns."""
+        rest = iter(rows)
+        while batch := list(islice(rest, _AT_ONCE)):
+            if (shape := (len(batch), tuple(batch[0]))) not in self._statements:
+                self._statements[shape] = Prepared(partial(self._build, *shape))
+            values = {f"{name}_{n}": value for n, row in enumerate(batch) for name, value in row.items()}
+            await self._statements[shape].run(tx, **values)
+
+    def _build(self, count: int, names: Sequence[str], dialect: str) -> Insert:
+        insert = self._insert(dialect)
+        types = {name: insert.table.c[name].type for name in names}
+        return insert.values(
+            [{name: bindparam(f"{name}_{n}", type_=types[name]) for name in names} for n in range(count)]
+        )
+
+
 class _Compiled:
     def __init__(self, statement: ClauseElement, dialect: Dialect, names: list[str]) -> None:
         compiler = statement.compile(dialect=dialect, column_keys=names)
@@ -78,11 +106,14 @@ class _Compiled:
         assert tx.sync_connection is not None
         for name, encode in self._encoders:
             parameters[name] = encode(parameters[name])
-        driver: Any = tx.sync_connection.connection.driver_connection
+        pooled = tx.sync_connection.connection
+        driver: Any = pooled.driver_connection
         if self._is_sqlite:
             in_order = [parameters[name] for name in self._compiler.positiontup or ()]
             return [self._decoded(row) for row in await driver.execute_fetchall(self.sql, in_order)]
-        cursor = await driver.execute(self.sql, parameters)
+        # A cursor that stays with one statement keeps its adapters.
+        cursor: Any = pooled.info.get(self) or pooled.info.setdefault(self, driver.cursor(binary=True))
+        await cursor.execute(self.sql, parameters)
         return list(map(self._row._make, await cursor.fetchall())) if self._decoders else []
 
     def _decoded(self, row: Sequence[Any]) -> Any:

@@ -20,7 +20,7 @@ class ProfileFailed(Exception):
 async def profiled(pid: int, stem: Path) -> AsyncIterator[None]:
     """Writes STEM.folded, which flame graph tools read, and the functions with the most samples to STEM.txt."""
     folded = stem.with_suffix(".folded")
-    options = ["--pid", str(pid), "--rate", str(_RATE), "--format", "raw", "--function", "--nonblocking"]
+    options = ["--pid", str(pid), "--rate", str(_RATE), "--format", "raw", "--function", "--gil"]
     spy = await asyncio.create_subprocess_exec(
         Path(sys.executable).with_name("py-spy"),
         *("record", *options, "--output", str(folded)),
@@ -50,7 +50,7 @@ def _summary(folded: str) -> str:
         frames = (stack or "(no Python frame)").split(";")
         own[frames[-1]] += int(samples)
         within.update(dict.fromkeys(frames, int(samples)))
-    lines, total = [f"{own.total()} samples, {_RATE} a second while the process was not idle"], own.total()
+    lines, total = [f"{own.total()} samples, {_RATE} a second while Python code was running"], own.total()
     for title, counts in (("In the function itself", own), ("In it and what it calls", within)):
         lines += ["", title, *(f"{count / total:6.1%}  {frame}" for frame, count in counts.most_common(_TOP))]
     return "\n".join(lines) + "\n"

@@ -27,7 +27,8 @@ def serve(start: Callable[[], AbstractAsyncContextManager[Bot]]) -> None:
         async with start() as bot:
             # The libraries' objects live for ever, and walking them again at each collection stalls every thread.
             gc.freeze()
-            gc.set_threshold(20_000, 20, 20)
+            gc.collect()  # of nothing, but Python spaces its full collections by what the last one walked
+            gc.set_threshold(10_000, 2, 2)  # each run of a graph leaves cycles behind
             await asyncio.shield(bot.working)
 
     until_signalled(work)
