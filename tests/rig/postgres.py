@@ -79,7 +79,8 @@ def running_postgres(programs):
     """Starts a server on loopback from the folder `programs`. Afterwards it is stopped and its files are deleted."""
     # Not under pytest's temporary folder, which only its owner may enter.
     with tempfile.TemporaryDirectory(prefix="signoff-postgres-") as name:
-        folder, password, port = Path(name), secrets.token_hex(16), _free_port()
+        # A tool's output loses an ending that could begin the password, so it begins as no test's text ends.
+        folder, password, port = Path(name), f"Zq{secrets.token_hex(16)}", _free_port()
         (folder / "password").write_text(password)
         log = folder / "log"
         with log.open("w") as output:
