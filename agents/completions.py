@@ -31,32 +31,51 @@ class Completion:
 
     begun: bool = False
     finish_reason: str = ""
+    sent: int = 0
+    received: int = 0
+    """Tokens, as far as the server has counted them."""
+    uncounted: int = 0
+    """The bytes that the model has written, or thought, since that count."""
     _words: list[str] = field(default_factory=list)
     _calls: list[_Call] = field(default_factory=list)
-    _usage: UsageMetadata | None = None
+
+    @property
+    def is_counted(self) -> bool:
+        return bool(self.sent) and not self.uncounted
 
     def add(self, chunk: dict[str, Any]) -> str:
         """Gives the chunk's text."""
         self.begun = True
-        # The last report stands: a server that sends one with every chunk counts from the start each time.
-        if (usage := chunk.get("usage")) and usage.get("prompt_tokens"):
-            sent, received = int(usage["prompt_tokens"]), int(usage.get("completion_tokens") or 0)
-            self._usage = UsageMetadata(input_tokens=sent, output_tokens=received, total_tokens=sent + received)
         choice = (chunk.get("choices") or [{}])[0]
         self.finish_reason = str(choice.get("finish_reason") or self.finish_reason)
         delta = choice.get("delta") or {}
         for part in delta.get("tool_calls") or ():
             self._add_to_call(part)
         self._words.append(text := _text(delta.get("content") or ""))
+        self._wrote(f"{text}{delta.get('reasoning_content') or delta.get('reasoning') or ''}")
+        if usage := chunk.get("usage"):
+            self._count(*(int(usage.get(f"{kind}_tokens") or 0) for kind in ("prompt", "completion", "total")))
         return text
 
     def message(self) -> AIMessageChunk:
+        usage = UsageMetadata(
+            input_tokens=self.sent, output_tokens=self.received, total_tokens=self.sent + self.received
+        )
         return AIMessageChunk(
             content="".join(self._words),
             tool_call_chunks=[tool_call_chunk(id=each.id, name=each.name, args=each.args) for each in self._calls],
-            usage_metadata=self._usage,
+            usage_metadata=usage if self.is_counted else None,
             response_metadata={"finish_reason": self.finish_reason},
         )
+
+    def _wrote(self, text: str) -> None:
+        self.uncounted += len(text.encode(errors="replace"))
+
+    def _count(self, sent: int, received: int, total: int) -> None:
+        """Each report counts from the start. Some servers show a model's reasoning only in the total."""
+        self.sent = sent or self.sent
+        if received := max(received, total - self.sent if self.sent else 0):
+            self.received, self.uncounted = received, 0
 
     def _add_to_call(self, part: dict[str, Any]) -> None:
         """Some servers give every call the same index, or none. Another id then begins another call."""
@@ -67,7 +86,8 @@ class Completion:
             self._calls.append(call := _Call(index))
         call.id = call.id or id
         call.name += "" if name == call.name else name
-        call.args += args if isinstance(args, str) else json.dumps(args)
+        call.args += (args := args if isinstance(args, str) else json.dumps(args))
+        self._wrote(name + args)
 
 
 def _text(content: str | list[dict[str, Any]]) -> str:

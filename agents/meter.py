@@ -7,9 +7,10 @@ import secrets
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from agents.budgets import Budgets
+from agents.completions import Completion
 from agents.config.budgets import BudgetsSection
 from agents.config.schema import ModelEntry
 from agents.turns import Context
@@ -43,13 +44,11 @@ class Meter:
         model: ModelEntry,
         prompt: Sequence[BaseMessage],
         tools: Sequence[dict[str, Any]],
-        reply: AIMessageChunk,
+        reply: Completion,
     ) -> None:
         """The reply may be unfinished. The row is written in the background, so that no answer waits for it."""
-        if reported := reply.usage_metadata:
-            sent, received = reported["input_tokens"], reported["output_tokens"]
-        else:
-            sent, received = _estimate(prompt, json.dumps(tools)), _estimate([reply])
+        sent = reply.sent or _tokens(_size(prompt, tools))
+        received = reply.received + _tokens(reply.uncounted)
         use = Use(
             id=secrets.token_hex(12),
             conversation=context.claim.conversation,
@@ -60,7 +59,7 @@ class Meter:
             input_tokens=sent,
             output_tokens=received,
             cost=(sent * model.prices.input + received * model.prices.output) / 1e6 if model.prices else None,
-            estimated=reported is None,
+            estimated=not reply.is_counted,
         )
         self._observe(use)
         self._unsaved.append(use)
@@ -86,13 +85,11 @@ class Meter:
             log.warning("The usage of %s model call(s) will be stored with the next: %s", len(self._unsaved), error)
 
 
-def _estimate(messages: Sequence[BaseMessage], extra: str = "") -> int:
-    written = extra + "".join(message.text + _calls_in(message) for message in messages)
-    return -(-len(written.encode(errors="replace")) // _BYTES_PER_TOKEN)
+def _tokens(size: int) -> int:
+    return -(-size // _BYTES_PER_TOKEN)
 
 
-def _calls_in(message: BaseMessage) -> str:
-    if isinstance(message, AIMessageChunk):
-        return "".join(f"{call['name'] or ''}{call['args'] or ''}" for call in message.tool_call_chunks)
-    calls = message.tool_calls if isinstance(message, AIMessage) else []
-    return "".join(f"{call['name']}{call['args']}" for call in calls)
+def _size(prompt: Sequence[BaseMessage], tools: Sequence[dict[str, Any]]) -> int:
+    calls = (call for message in prompt if isinstance(message, AIMessage) for call in message.tool_calls)
+    parts = [json.dumps(tools), *(each.text for each in prompt), *(f"{call['name']}{call['args']}" for call in calls)]
+    return len("".join(parts).encode(errors="replace"))

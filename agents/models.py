@@ -133,10 +133,9 @@ class Model:
             async with asyncio.timeout(LONGEST_REPLY):
                 await self.chat.complete(messages, tools, completion, lambda text: report(TextArrived(text)))
         finally:
-            reply = completion.message()
             if completion.begun:  # a reply that broke off or was stopped is paid for too
-                self._meter.record(context, self.entry, messages, tools, reply)
-        reason = completion.finish_reason
+                self._meter.record(context, self.entry, messages, tools, completion)
+        reply, reason = completion.message(), completion.finish_reason
         if reason in ("", "error", "abort"):
             raise ModelFailed("The model's reply broke off before its end.", passing=True)
         if reason.lower() in ("max_tokens", "model_length"):

@@ -46,7 +46,7 @@ def _table(by: str, sums: dict[str, Sum]) -> str:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ["  ".join([name.ljust(first), *map(str.rjust, figures, widths)]) for name, *figures in rows]
     if total.estimated:
-        lines.append(f"~ {total.estimated:,} call(s) are estimated: the server reported no usage.")
+        lines.append(f"~ {total.estimated:,} call(s) are estimated: the server did not report all of their usage.")
     if total.unpriced:
         lines.append(f"The cost leaves out {total.unpriced:,} call(s) of models without prices.")
     return "\n".join(lines)

@@ -67,3 +67,26 @@ def test_the_last_reason_and_the_last_count_stand():
     )
     assert message.response_metadata["finish_reason"] == "length"
     assert message.usage_metadata == {"input_tokens": 9, "output_tokens": 2, "total_tokens": 11}
+
+
+def usage(**counts):
+    return {"usage": {f"{kind}_tokens": count for kind, count in counts.items()}}
+
+
+WORDS = delta(content="x" * 40)
+COUNTS = {
+    "reasoning only in the total": ([WORDS, usage(prompt=100, completion=5, total=5105)], (100, 5005, 0)),
+    "reasoning and no count": ([delta(reasoning_content="y" * 400), WORDS], (0, 0, 440)),
+    "a first count, then a break": ([usage(prompt=100, completion=1), WORDS], (100, 1, 40)),
+    "each side in its own report": ([usage(prompt=100), WORDS, usage(completion=9, total=9)], (100, 9, 0)),
+    "only the prompt": ([part("a", "{}"), usage(prompt=100, total=100)], (100, 0, 3)),
+}
+
+
+@pytest.mark.parametrize(("chunks", "expected"), COUNTS.values(), ids=COUNTS)
+def test_all_that_the_model_wrote_is_counted_or_known_not_to_be(chunks, expected):
+    completion = Completion()
+    for chunk in chunks:
+        completion.add(chunk)
+    assert (completion.sent, completion.received, completion.uncounted) == expected
+    assert completion.is_counted == (expected[2] == 0)
