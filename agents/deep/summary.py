@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 from agents import prompts
 from agents.attachments import excerpt
 from agents.files import NoRoom
-from agents.model_faults import TooLong
+from agents.model_faults import OverBudget, TooLong
 from agents.models import Model
 from agents.replies import clean
 from agents.turns import Context
@@ -38,7 +38,7 @@ async def condensed(messages: Sequence[AnyMessage], room: int, model: Model, con
     if not older:
         return recent
     transcript = "\n\n".join(map(_written, older))
-    summary = excerpt(await _summarise(transcript, room * 3 // 4, model, context), room // 6)
+    summary = await _summarise(transcript, room, model, context)
     where = ""
     if context.filing:
         with suppress(NoRoom):
@@ -59,21 +59,27 @@ def _start_of_recent(messages: Sequence[AnyMessage], room: int) -> int:
     return start
 
 
-async def _summarise(transcript: str, part: int, model: Model, context: Context) -> str:
+async def _summarise(transcript: str, room: int, model: Model, context: Context) -> str:
     """A part at a time, since the transcript itself may be more than the model can read."""
+    part = room * 3 // 4
     summary, rest = "", excerpt(transcript, part * MOST_PARTS)
     while rest:
         so_far = [prompts.as_data("summary so far", excerpt(summary, part // 4))] if summary else []
         text = "\n".join([*so_far, prompts.as_data("conversation", rest[:part]), "Write the summary now."])
         try:
             reply = await model.ask([SystemMessage(prompts.SUMMARISE), HumanMessage(text)], [], context, quiet=True)
+        except OverBudget:
+            if not summary:
+                raise
+            # Or each later turn would spend its budget on the same parts, and never get to an answer.
+            return f"{excerpt(summary, room // 6)}\n\nWhat followed, word for word:\n{rest}"
         except TooLong:
             if (part := part // 2) < _SMALLEST_PART:
                 raise
             rest = excerpt(rest, part * MOST_PARTS)
         else:
             summary, rest = clean(reply.text), rest[part:]
-    return summary
+    return excerpt(summary, room // 6)
 
 
 def _clipped(message: AnyMessage, room: int) -> AnyMessage:

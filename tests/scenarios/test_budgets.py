@@ -90,6 +90,23 @@ async def test_at_the_cap_an_approved_action_still_runs(stopped_bot, slack, mode
     await (await slack.mention("look up 7", FARAH)).answer("Result:")
 
 
+@on_sqlite
+async def test_a_summary_that_spends_a_turns_budget_is_not_paid_for_again(stopped_bot, slack, model):
+    sizes = "models: {default: {name: m, context_size: 32000}}\nbudgets: {per_turn: {tokens: 15000}}"
+    await stopped_bot.start(f"agents: {{a: {{}}}}\n{sizes}")
+    model.script = lambda _: says("Done.")
+    thread = await slack.mention("hello")
+    for number in range(13):
+        await stopped_bot.idle()
+        await thread.say(f"note-{number}. {'lorem ' * 1500}")
+    await stopped_bot.idle()
+
+    answers = [message.text for message in thread.messages]
+    [refused] = [number for number, answer in enumerate(answers) if "budget for one request" in answer]
+    assert answers[refused + 1 :] == ["Done."] * (13 - refused) != []
+    assert ("note-0." in model.requests[-1].text, "note-9." in model.requests[-1].text) == (False, True)
+
+
 @pytest.mark.parametrize(
     ("budgets", "finding"),
     [
