@@ -5,6 +5,8 @@ import threading
 import webbrowser
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.request import getproxies, getproxies_environment
 
 from agents.config.loader import Config
@@ -23,8 +25,10 @@ def run_demo(environment: Mapping[str, str], port: int, *, browser: bool, exampl
 def run_sandbox(environment: Mapping[str, str], config: Config, port: int, *, browser: bool) -> None:
     @asynccontextmanager
     async def start() -> AsyncIterator[Bot]:
-        async with _Terminal(browser).performing(Stage.of(environment, config), port) as (_, bot):
-            yield bot
+        with TemporaryDirectory(prefix="signoff-") as folder:
+            stage, database = Stage.of(environment, config), Path(folder, "signoff.db")
+            async with _Terminal(browser).performing(stage, port, database) as (_, bot):
+                yield bot
 
     serve(start)
 
@@ -36,11 +40,18 @@ class _Terminal:
         self._browser = browser
 
     @asynccontextmanager
-    async def performing(self, stage: Stage, port: int) -> AsyncIterator[tuple[Sandbox, Bot]]:
+    async def performing(
+        self, stage: Stage, port: int, database: Path | None = None
+    ) -> AsyncIterator[tuple[Sandbox, Bot]]:
         _keep_off_the_proxy(everything=stage.offline)
         logs.configure(stage.settings.log_level, stage.settings.log_format, all_secrets(stage.settings, stage.config))
-        async with performing(stage, port) as (sandbox, bot):
-            print(f"Signoff is running at {sandbox.url}\n{stage.notice}\nPress Ctrl-C to stop.", flush=True)
+        async with performing(stage, port, database) as (sandbox, bot):
+            lines = [f"Signoff is running at {sandbox.url}", stage.notice]
+            if bot.address:
+                lines.append(f"Webhooks and the HTTP API are at {bot.address}")
+            if database:
+                lines.append(f"For commands such as `signoff usage`, set DATABASE_URL=sqlite:///{database}")
+            print(*lines, "Press Ctrl-C to stop.", sep="\n", flush=True)
             if self._browser:
                 self._browser = False
                 # Some launchers return only when the browser is closed, and the exit must not wait for that.

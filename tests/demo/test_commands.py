@@ -172,6 +172,23 @@ async def test_the_sandbox_runs_the_operators_rules_with_the_people_that_they_na
     assert not (tmp_path / "production.db").exists()
 
 
+async def test_the_sandbox_says_where_its_webhooks_and_its_database_are(signoff, model, tmp_path, temporary):
+    token = "a-token-of-some-length"
+    trigger = f"triggers: {{hook: {{channel: {SUPPORT}, token: {token}, prompt: Look.}}}}"
+    (tmp_path / "signoff.yaml").write_text(f"{trigger}\nagents: {{sre: {{}}}}")
+    model.will(says("Looked."))
+    sandbox = await (await signoff("sandbox", *ANY_PORT, LLM_BASE_URL=model.url)).started()
+    said = (await sandbox.process.stdout.readuntil(b"Ctrl-C")).decode()
+
+    hook = re.search(r"http://\S+", said)[0] + "/hooks/hook"
+    async with sandbox.session.post(hook, json={"disk": "full"}, headers={"Authorization": f"Bearer {token}"}) as reply:
+        assert reply.status == 202
+    await sandbox.shows("Looked.")
+    usage = await signoff("usage", DATABASE_URL=re.search(r"DATABASE_URL=(\S+)", said)[1])
+    assert re.search(rb"sre +1 ", await usage.process.stdout.read())
+    assert ((await sandbox.ended(by=signal.SIGTERM))[0], list(temporary.iterdir())) == (0, [])
+
+
 async def test_the_sandbox_without_a_model_names_the_variable(signoff, temporary):
     code, errors = await (await signoff("sandbox", *ANY_PORT)).ended()
     assert (code, len(errors.splitlines())) == (2, 1)
