@@ -96,6 +96,13 @@ class Firings:
         async with self._database.transaction() as tx:
             await tx.execute(delete(firings).where(firings.c.run == run))
 
+    async def end_window(self, allowance: Allowance, run: str, within: float) -> None:
+        """Lets a copy of the run's alerts start another in so many seconds, at the latest."""
+        f, backdated = firings.c, now() + within - allowance.window
+        its_own = (f.trigger == allowance.trigger, f.run == run, f.fired_at > backdated)
+        async with self._database.transaction() as tx:
+            await tx.execute(update(firings).where(*its_own).values(fired_at=backdated))
+
     async def in_doubt(self, conversation: str) -> bool:
         """Whether the job under way there is from before a restore, and so may have been done already."""
         async with self._database.transaction() as tx:

@@ -15,6 +15,7 @@ from bot.slack.api import Identity, Payload
 from bot.slack.loose import child, joined, string
 from bot.triggers import jobs, wording
 from storage.firings import Firings
+from storage.inbox import NewJob
 
 
 class Alerts:
@@ -54,9 +55,12 @@ class Alerts:
             await asyncio.shield(storing)
 
     async def _fire(self, name: str, alert: Mapping[str, str], firing: jobs.Firing) -> None:
-        trigger, job = self._triggers[name], firing.job(self._me.team, f"slack:{firing.place.id}:{firing.ts}")
+        def job(run: str, _: set[str]) -> NewJob:
+            return firing.model_copy(update={"run": run}).job(self._me.team, f"slack:{firing.place.id}:{firing.ts}")
+
+        trigger = self._triggers[name]
         notice = jobs.cap_notice(name, trigger, firing.ts)
-        await self._firings.fire(jobs.allowance(name, trigger), alert, float(firing.ts), lambda *_: job, notice)
+        await self._firings.fire(jobs.allowance(name, trigger), alert, float(firing.ts), job, notice)
 
     def _may_be_an_alert(self, event: Payload) -> bool:
         """Only a new top-level message of another app. Bots answer in threads, so two of them can't loop."""

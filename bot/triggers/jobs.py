@@ -25,6 +25,7 @@ class Firing(BaseModel):
     ts: str
     """The thread's, and the id of the turn."""
     data: str = ""
+    run: str = ""
 
     def job(self, team: str, key: str) -> NewJob:
         conversation = Thread(team, self.place.id, self.ts).conversation

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from agents.config.schema import File
 from agents.config.triggers import ScheduleEntry
 from agents.errors import ReviewPendingError
-from agents.turns import Message, Paused, Turn
+from agents.turns import Answered, Message, Paused, Turn
 from agents.usecases import Conversations
-from approvals.callers import SCHEDULE
+from approvals.callers import SCHEDULE, TRIGGER
 from approvals.service import Approvals
 from approvals.types import Person, Place
 from bot.intake import ThreadNotes
@@ -18,7 +18,7 @@ from bot.slack.delivery import Delivery
 from bot.slack.showing import Showing
 from bot.slack.threads import Thread
 from bot.slack.workspace import Workspace
-from bot.triggers.jobs import Firing, Post, run_key
+from bot.triggers.jobs import Firing, Post, allowance, run_key
 from bot.triggers.reports import ScheduledRun
 from bot.turns import Turns
 from storage.firings import Firings
@@ -26,6 +26,8 @@ from storage.inbox import Inbox, Job, Kind
 
 log = logging.getLogger(__name__)
 
+RETRY_AFTER = 300.0
+"""Seconds after which a copy of an alert can start again an investigation that failed."""
 _IN_DOUBT = "I did not start this run: the database may have been restored, so it may have taken place already."
 _CLOCK_SLACK = 600  # seconds by which Slack's clock may be behind the database's
 _SCHEDULED = "scheduled"
@@ -70,6 +72,8 @@ class Runs:
         woken = await self._woken(job)
         requester = woken.requester.id if woken else job.payload.get("firing", {}).get("requester", "")
         if not (schedule := self._schedule(requester)):
+            if "firing" in job.payload:
+                await self._let_a_copy_try(job, Firing.model_validate(job.payload["firing"]))
             await self._turns.set_aside(job)
             return
         turn = woken.id if woken else job.payload["ts"]
@@ -95,7 +99,9 @@ class Runs:
             await delivery.tell(f"doubt:{job.id}", _IN_DOUBT, (post.channel, ts))
             await self._firings.take_back(post.opens_run)
         elif post.opens_run:
-            firing = Firing(requester=post.requester, place=Place(id=post.channel), ts=ts, data=post.data)
+            firing = Firing(
+                requester=post.requester, place=Place(id=post.channel), ts=ts, data=post.data, run=post.opens_run
+            )
             await self._inbox.add(firing.job(self._slack.me.team, run_key(post.opens_run)))
 
     async def _undeliverable(self, job: Job, post: Post, why: str) -> None:
@@ -128,11 +134,19 @@ class Runs:
                 return
             showing.address(requester).begin()
             result = await self._conversations.send(job.claim, message, showing.report)
+            if isinstance(result, Answered) and result.ending == "failed":
+                await self._let_a_copy_try(job, firing)
             await showing.conclude(result, "suspended" if isinstance(result, Paused) else "active")
         except ReviewPendingError:
             words = f"A request is already waiting in this thread, so `{firing.requester}` did not run."
             await showing.delivery.say(f"answer:{firing.ts}", words)
             await showing.conclude(None, "suspended")
+
+    async def _let_a_copy_try(self, job: Job, failed: Firing) -> None:
+        """Not at once, or a storm of copies would use up the trigger's cap while the model is down."""
+        name = failed.requester.removeprefix(TRIGGER)
+        if name in self._file.triggers and not await self._conversations.deeds(job.claim.conversation, failed.ts):
+            await self._firings.end_window(allowance(name, self._file.triggers[name]), failed.run, RETRY_AFTER)
 
     async def _woken(self, job: Job) -> Turn | None:
         """The schedule's turn that this job would carry on, if any."""

@@ -2,7 +2,9 @@
 
 import re
 
-_FIRING = r"firing|(?:re-?)?triggered|re-?notified|alerting|warn(?:ing)?|no[ ]data|acknowledged|escalated|unresolved"
+_FIRING = (
+    r"firing|(?:re-?)?triggered|re-?notified|alerting|alarm|warn(?:ing)?|no[ ]data|acknowledged|escalated|unresolved"
+)
 _RESOLVED = r"resolved|recovered"
 _STATE = rf"(?:{_FIRING}|{_RESOLVED})"
 _EMOJI = r":[a-z][a-z0-9_+-]*:"
@@ -13,6 +15,7 @@ _ANNOUNCED = re.compile(
     rf"""
       \[ ({_STATE}) (?: \] | :\d | [ ]on[ ] )                                 # [FIRING:2], [Recovered on {{host:a}}]
     | \A [^\w\n]{{0,9}} \[ (ok) \]                                            # Grafana's older alerts
+    | \A [^\w\n]{{0,9}} ((?-i:OK)) :                                          # CloudWatch
     | {_OPENING} ({_STATE}) [*_]*+ [ ]*+ (?: $ | [:\#|\[\u2013\u2014-] | by[ ] )   # Recovered: ..., Resolved #12
         (?! [*_ ]* (?:no|false|0) [*_ ]* $ )
     | {_OPENING} (?-i: (FIRING|RESOLVED|RECOVERED) ) \b
@@ -24,12 +27,17 @@ _ANNOUNCED = re.compile(
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _UNIT = r"(?:[nuµm]?s|[mhdwkx]|[kmgtp]i?b?|b|secs?|mins?|st|nd|rd|th|[kmg]?bps|rps|qps)"
-_NUMBERED = r"host|node|server|instance|shard|replica|partition|broker|worker|rack|port|cluster|disk|tenant|queue"
+_NUMBERED = (
+    r"host|node|pod|server|instance|shard|replica|partition|broker|worker|rack|port|cluster|disk|queue"
+    r"|tenant|customer|account|user|org|project|site|store"
+)
 _CHANGING = re.compile(
     rf"""
       (?P<kept>
           \b (?:{_NUMBERED}) (?:[ _]?id)? [ :=\#*"`]{{1,5}} \d++ (?! [.,]\d | [ ]?% | \w )
         | \b (?:[\da-f]{{1,4}}:){{1,7}} : [\da-f][\da-f:]* | \b (?:[\da-f]{{1,4}}:){{7}} [\da-f]+   # IPv6
+        | \b (?: \d{{1,3}} (?:\.\d{{1,3}}){{3}} | [a-z]\w*+ (?:[.-]\w++){{1,9}} | localhost )   # a host and its port
+          : \d{{2,5}} (?! [\w%] | [.,:]\d )
       )
     | \( (?P<site> [a-z]+:// [^\s)/]* ) [^\s)]* \)                             # where on a site a link leads
     | (?<=\S) \? [\w%.-]+ = \S*                                               # a URL's query

@@ -6,7 +6,7 @@ import pytest
 from bot.sandbox.slack.shapes import message_json
 from bot.sandbox.slack.workspace import TEAM
 from tests.rig.bot import BotRig, shop_file
-from tests.rig.model import calls, says
+from tests.rig.model import calls, fails, says
 from tests.rig.slack import ALICE, BOB, FARAH, INCIDENTS, SUPPORT
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -127,3 +127,17 @@ async def test_an_unknown_outcome_that_has_no_approvers_does_not_wait(stopped_bo
     card = await thread.card("Outcome unknown")
     await thread.answer("may or may not have taken effect")
     assert (card.buttons, len(service.requests)) == ([], 1)
+
+
+async def test_a_copy_takes_up_an_investigation_that_failed(stopped_bot, slack, model, monkeypatch):
+    await stopped_bot.start(alerts_file())
+    model.will(fails(401), fails(401), says("It is the logs."))
+    await (await alert(slack, "db-1")).answer("refused my API key")
+    too_soon = await alert(slack, "db-1", n=1)
+
+    monkeypatch.setattr("bot.triggers.runs.RETRY_AFTER", -1)
+    await (await alert(slack)).answer("refused my API key")
+    await (await alert(slack, n=1)).answer("It is the logs.")
+    after_success = await alert(slack, n=2)
+    await stopped_bot.idle()
+    assert (too_soon.messages, after_success.messages, len(model.requests)) == ([], [], 3)

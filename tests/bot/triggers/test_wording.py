@@ -11,6 +11,7 @@ PAIRS = [
     (":red_circle: *Triggered* #41: API down", ":large_green_circle: *Resolved* #41: API down"),
     ("API down\n*Status:* Triggered", "API down\n*Status:* ✅ Resolved"),
     ("Incident #7 triggered: API down", "Incident #7 resolved: API down"),
+    ('ALARM: "cpu" in EU (Ireland)', 'OK: "cpu" in EU (Ireland)'),
     ("🔥 FIRING API down", "✅ RESOLVED API down"),
 ]
 
@@ -32,6 +33,7 @@ def test_a_resolved_notice_is_known_and_finds_its_alert(firing, resolved):
         "Disk full\nResolved: false",
         "[FIRING:1] DiskFull\n**Firing**\nweb-1\n**Resolved**\nweb-2",
         "Checks failing\n[OK] dns\n[FAIL] http",
+        "Checks failing\nOK: 3, failed: 2",
         "This alert is not resolved",
     ],
 )
@@ -73,6 +75,10 @@ def test_times_and_values_do_not_make_another_alert(one, other):
         ("ip-10-0-3-7", "ip-10-0-3-8"),
         ("fd00::1", "fd00::2"),
         ("2001:db8:1:10::5", "2001:db8:2:10::5"),
+        ("10.0.0.7:9100", "10.0.0.7:9187"),
+        ("db.internal:5432", "db.internal:6432"),
+        ("pod 3", "pod 4"),
+        ("customer=1001", "customer=2002"),
         ("node 3", "node 4"),
         ("shard = 3", "shard = 4"),
         ("mysql/0", "mysql/1"),
