@@ -90,11 +90,13 @@ class Completion:
         self._wrote(name + args)
 
 
-def _text(content: str | list[dict[str, Any]]) -> str:
+def _text(content: str | list[Any]) -> str:
     """Some reasoning models send blocks, with their thoughts in those of another type."""
     if isinstance(content, str):
         return content
-    return "".join(block["text"] for block in content if block.get("type") == "text")
+    return "".join(
+        each if isinstance(each, str) else each["text"] if each.get("type") == "text" else "" for each in content
+    )
 
 
 class Chat(ChatOpenAI):

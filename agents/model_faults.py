@@ -3,7 +3,6 @@
 import logging
 import re
 
-import aiohttp
 import openai
 
 from agents.config.schema import ModelEntry
@@ -55,21 +54,17 @@ def diagnose(error: Exception, model: ModelEntry, secrets: Secrets) -> ModelFail
             return error
         case openai.APIStatusError():
             return _refusal(error, model, secrets)
-        case _ if _is_timeout(error):
+        case openai.APITimeoutError() | TimeoutError():
             return _too_slow(model)
         case openai.APIConnectionError():
             return ModelFailed("I couldn't reach the model's server, or its reply broke off.", passing=True)
         case openai.APIError() if _TOO_LONG.search(error.message):
             return TooLong(error.message)
+    # Once a stream has begun, the HTTP library's own errors come through.
+    if "Timeout" in type(error).__name__:
+        return _too_slow(model)
     log.debug("The reply could not be read", exc_info=error)
     return ModelFailed(f"The model's reply broke off or could not be read ({type(error).__name__}).", passing=True)
-
-
-def _is_timeout(error: BaseException) -> bool:
-    """By what aiohttp said, if it spoke: the SDK calls every connection that was dropped a time-out."""
-    if isinstance(error, TimeoutError | aiohttp.ClientError) or error.__cause__ is None:
-        return isinstance(error, TimeoutError)
-    return _is_timeout(error.__cause__)
 
 
 def _too_slow(model: ModelEntry) -> ModelFailed:

@@ -31,7 +31,9 @@ LONGEST_REPLY = 900.0
 
 
 class Model:
-    def __init__(self, entry: ModelEntry, client: openai.DefaultAioHttpClient, secrets: Secrets, meter: Meter) -> None:
+    def __init__(
+        self, entry: ModelEntry, client: openai.DefaultAsyncHttpxClient, secrets: Secrets, meter: Meter
+    ) -> None:
         self.entry = entry
         self.fallback: Model | None = None
         self._secrets = secrets
@@ -175,8 +177,8 @@ def on_its_server(entry: ModelEntry, environment: ModelEntry) -> ModelEntry:
     return entry.model_copy(update={"base_url": environment.base_url, "api_key": entry.api_key or environment.api_key})
 
 
-def _client(entry: ModelEntry) -> openai.DefaultAioHttpClient:
+def _client(entry: ModelEntry) -> openai.DefaultAsyncHttpxClient:
     try:
-        return openai.DefaultAioHttpClient(trust_env=not is_loopback(entry.base_url or OPENAI_URL))
+        return openai.DefaultAsyncHttpxClient(trust_env=not is_loopback(entry.base_url or OPENAI_URL))
     except (ImportError, ValueError):
         raise ConfigError("ALL_PROXY or HTTPS_PROXY names a proxy that can't be used. Name an HTTP proxy.") from None

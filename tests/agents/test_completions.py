@@ -52,7 +52,7 @@ def test_arguments_that_were_cut_off_stay_so():
 
 
 def test_only_the_answers_text_is_shown():
-    blocks = [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]}, {"type": "text", "text": "lo"}]
+    blocks = [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]}, {"type": "text", "text": "l"}, "o"]
     empty = [{"choices": []}, {"choices": None}, {"choices": [{"delta": None}]}, delta(reasoning_content="Hm")]
     shown, message = read(*empty, delta(content="Hel"), delta(content=blocks))
     assert (list(filter(None, shown)), message.text) == (["Hel", "lo"], "Hello")
