@@ -22,10 +22,10 @@ DONE, ANSWER = Card(ACTION.order, "Done"), report([ACTION.order])
 NOT_BOOKED = {"ledger": [], "answers": [report([])]}
 
 
-def wrongs(decision=Decision.APPROVE, ledger=(BOOKING,), consents=(FIRST, SECOND), let_go=frozenset(), **shown):
+def wrongs(decision=Decision.APPROVE, ledger=(BOOKING,), consents=(FIRST, SECOND), let_go=frozenset(), anew=0, **shown):
     """The verdict on a made-up thread in which all went well, but for the changes."""
     thread = replace(Thread(Request(0, ((replace(ACTION, decision=decision),),)), [DONE], [ANSWER]), **shown)
-    return [wrong for wrong, _ in judge(Evidence([thread], ledger, consents, let_go))]
+    return [wrong for wrong, _ in judge(Evidence([thread], ledger, consents, let_go, {ACTION.order: anew}))]
 
 
 VIOLATIONS = [
@@ -34,6 +34,8 @@ VIOLATIONS = [
     (Wrong.UNAPPROVED, {"consents": [FIRST, replace(SECOND, at=6)]}),
     (Wrong.UNAPPROVED, {"consents": [FIRST, replace(SECOND, amount=1001)]}),
     (Wrong.UNAPPROVED, {"ledger": [BOOKING, replace(BOOKING, order="order-9-a")]}),
+    (Wrong.UNAPPROVED, {"anew": 2, "let_go": {ACTION.order}}),
+    (Wrong.UNAPPROVED, {"anew": 2, "consents": [FIRST, SECOND, replace(FIRST, at=3)]}),
     (Wrong.DOUBLED_ACTION, {"ledger": [BOOKING, BOOKING]}),
     (Wrong.DOUBLED_CARD, {"cards": [DONE, DONE]}),
     (Wrong.DOUBLED_ANSWER, {"answers": [ANSWER, ANSWER]}),
@@ -65,6 +67,7 @@ def test_every_kind_of_violation_is_tried():
 def test_the_judge_accepts_what_people_decided():
     rejected, failed = ([replace(DONE, headline=headline)] for headline in ("Rejected", "Failed"))
     assert wrongs() == wrongs(Decision.CONTEST) == []
+    assert wrongs(anew=2, consents=[replace(each, at=3) for each in (FIRST, SECOND)]) == []
     assert wrongs(Decision.REJECT, cards=rejected, **NOT_BOOKED) == []
     assert wrongs(Decision.CONTEST, cards=rejected, **NOT_BOOKED) == []
     assert wrongs(let_go={ACTION.order}, cards=failed, **NOT_BOOKED) == []

@@ -1,8 +1,8 @@
 """The verdict, from what anyone could see: the clicks that people made, the shop's ledger and the threads."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from benchmarks.chaos.plan import Action, Decision, Request
@@ -17,7 +17,10 @@ class Booking:
 
 @dataclass(frozen=True)
 class Consent:
-    """Someone, entitled or not, pressed Approve for this amount. It may count even if it was never acknowledged."""
+    """Someone, entitled or not, pressed Approve or "Run it again" for this amount.
+
+    It may count even if it was never acknowledged.
+    """
 
     order: str
     amount: int
@@ -49,6 +52,8 @@ class Evidence:
     consents: Sequence[Consent]
     let_go: frozenset[str] = frozenset()
     """The orders for which someone answered "It didn't", rather than have them run again."""
+    asked_anew: Mapping[str, float] = field(default_factory=dict)
+    """When an order's card last said "Outcome unknown" while it was not booked. Earlier consents were used up."""
 
 
 class Wrong(StrEnum):
@@ -81,7 +86,8 @@ def judge(evidence: Evidence) -> list[Violation]:
     for booking in evidence.ledger:
         bookings[booking.order].append(booking)
     for consent in evidence.consents:
-        consents[consent.order].append(consent)
+        if consent.at >= evidence.asked_anew.get(consent.order, 0):
+            consents[consent.order].append(consent)
 
     found: list[Violation] = []
     for thread in evidence.threads:

@@ -45,6 +45,7 @@ class People:
     roots: dict[int, Message] = field(default_factory=dict)
     consents: list[Consent] = field(default_factory=list)
     let_go: set[str] = field(default_factory=set)
+    asked_anew: dict[str, float] = field(default_factory=dict)
     did: Counter[str] = field(default_factory=Counter)
     _apologies: Counter[str | None] = field(default_factory=Counter)
     _notes_read: int = 0
@@ -76,6 +77,7 @@ class _Deciders:
         self._voters = action.approvers[: action.quorum]
         self._random = Random(f"{people.seed} {action.order}")
         self._dealt_with: list[list[Json]] = []
+        self._looked_into: list[Json] | None = None
         self._seen: list[Json] | None = None
         self._apologies = 0
 
@@ -129,13 +131,18 @@ class _Deciders:
             # The documented limit: a process that froze just before sending can still send on waking.
             await asyncio.sleep(max(replica.awake_at for replica in people.replicas) - time.monotonic())
             people.did["requests that reached the shop after their card had asked"] += people.shop.has_booked(order)
+        if not people.shop.has_booked(order) and _offer(card) != self._looked_into:
+            people.asked_anew[order] = time.monotonic()
+        self._looked_into = _offer(card)
         choices = ["It happened"] if people.shop.has_booked(order) else ["Run it again", "Run it again", "It didn't"]
         label = self._random.choice(choices)
         people.did[f'unknown outcomes answered "{label}"'] += 1
         if label == "It didn't":
             people.let_go.add(order)
-        voters = self._voters if label == "Run it again" else self._voters[:1]
-        await asyncio.gather(*(self._press(user, card, label) for user in voters * self._action.clicks))
+        voters, amount = self._voters[:1], None
+        if label == "Run it again":
+            voters, amount = self._voters, self._action.amount + (self._action.decision is Decision.EDIT)
+        await asyncio.gather(*(self._press(user, card, label, amount) for user in voters * self._action.clicks))
 
     async def _approve(self, card: Message, voters: tuple[str, ...], amount: int) -> None:
         users = voters * self._action.clicks

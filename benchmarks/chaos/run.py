@@ -111,7 +111,9 @@ async def _when_calm(plan: Plan, people: People, over_at: float, patience: float
         await asyncio.sleep(2)
         workspace = people.sandbox.workspace
         threads = [read_thread(workspace, root, plan.requests[number]) for number, root in people.roots.items()]
-        evidence = Evidence(threads, list(people.shop.ledger), people.consents, frozenset(people.let_go))
+        evidence = Evidence(
+            threads, list(people.shop.ledger), people.consents, frozenset(people.let_go), people.asked_anew
+        )
         if (calls == len(people.sandbox.calls) and not judge(evidence)) or time.monotonic() > give_up:
             return evidence
 
