@@ -11,6 +11,8 @@ from bot.slack.api import Identity, Payload, SlackApi, SlackRefused, SlackUnavai
 
 FRESH_WITHIN = 2.0
 """Seconds. A click must be acknowledged within three."""
+_JUST_ASKED = 0.5
+"""Seconds for which a reply that is still on its way counts as fresh. Slack allows few such calls a minute."""
 _CACHE_SIZE = 5_000
 
 
@@ -67,7 +69,9 @@ class SlackDirectory:
         key = f"{method} {arguments}"
         asked, task = self._cache.get(key, (0, None))
         failed = task is not None and task.done() and (task.cancelled() or task.exception() is not None)
-        if task is None or fresh or failed or time.monotonic() - asked > age:
+        if fresh:
+            age = _JUST_ASKED if task and not task.done() else -1
+        if task is None or failed or time.monotonic() - asked > age:
             call = self._api.call if patient and not fresh else self._api.call_now
             task = asyncio.create_task(call(method, **arguments))
             task.add_done_callback(lambda done: done.cancelled() or done.exception())  # its waiters may have left
