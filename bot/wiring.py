@@ -34,6 +34,7 @@ from bot.intake import Intake
 from bot.metrics import Metrics
 from bot.observer import Observer
 from bot.repairs import Repairs
+from bot.rush import Rush
 from bot.settings import Settings
 from bot.slack import api as slack_api
 from bot.slack.actions import Actions
@@ -174,7 +175,8 @@ async def running_bot(
         runs = Runs(config.file, slack, inbox, firings, core.conversations, core.approvals, turns)
         alerts = Alerts(me, config.file.triggers, firings, secrets)
         home = Home(api, directory, core.desk, errands)
-        app = bolt_app(api, me, events, alerts, Actions(api, core.approvals, core.desk, board, home, errands), home)
+        actions, rush = Actions(api, core.approvals, core.desk, board, home, errands), Rush()
+        app = bolt_app(api, me, events, alerts, actions, home, rush)
 
         app_token = settings.slack_app_token
         socket = SocketMode(app, api, app_token.get_secret_value()) if app_token else None
@@ -196,7 +198,7 @@ async def running_bot(
             api=ApiJobs(slack, inbox, core.conversations, core.approvals, board, database),
         )
         repairs = Repairs(slack, inbox, board, handler)
-        worker = Worker(inbox, repairs, capacity=config.file.limits.turns, first_delay=first_delay)
+        worker = Worker(inbox, repairs, rush=rush, capacity=config.file.limits.turns, first_delay=first_delay)
         working = asyncio.create_task(worker.run())
         stack.push_async_callback(_wind_down, worker, working, drain)
         await enter(housekeeping(config, database))

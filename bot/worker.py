@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Protocol
 
 from bot import logs
+from bot.rush import Rush
 from bot.slack.api import SlackUnavailable
 from storage.errors import ClaimLost, DatabaseUnavailable
 from storage.inbox import Inbox, Job, Kind, NewJob
@@ -53,9 +54,12 @@ class ByOrigin:
 
 
 class Worker:
-    def __init__(self, inbox: Inbox, handler: Handler, *, capacity: int = 200, first_delay: float = 1.0) -> None:
+    def __init__(
+        self, inbox: Inbox, handler: Handler, *, rush: Rush | None = None, capacity: int = 200, first_delay: float = 1.0
+    ) -> None:
         self._inbox = inbox
         self._handler = handler
+        self._rush = rush or Rush()
         self._capacity = capacity
         self._first_delay = first_delay
         self._running: dict[asyncio.Task[None], Job] = {}
@@ -68,6 +72,7 @@ class Worker:
         try:
             while not self._draining:
                 self._inbox.new_work.clear()
+                await self._rush.give_way()
                 await self._take()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(POLL_SECONDS):

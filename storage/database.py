@@ -3,31 +3,26 @@
 import asyncio
 import fcntl
 import sqlite3
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Double, Table, event, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
-from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
-from storage.errors import DatabaseSetupError, DatabaseUnavailable
-from storage.prepared import Prepared
+from storage.connections import Connections
+from storage.errors import DatabaseSetupError
 
 Transaction = AsyncConnection
 
 POOL_SIZE = 10
 IDLE_TRANSACTION_LIMIT = "10s"  # ends the locks of a replica that froze while holding them
-
-# The drivers are in autocommit. IMMEDIATE stands in for FOR UPDATE, which SQLite ignores.
-_BEGIN = Prepared(lambda dialect: text("BEGIN IMMEDIATE" if dialect == "sqlite" else "BEGIN"))
-_COMMIT = Prepared(text("COMMIT"))
 
 # That limit misses a client that froze while sending a statement or reading its rows: the session counts as active.
 _END_STALLED = text("""
@@ -74,9 +69,7 @@ class Database:
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgresql_engine(self.url)
         # SQLite has one writer. Queueing here is fair and prompt; its own busy handler sleeps and retries.
-        self._turn: AbstractAsyncContextManager[object] = asyncio.Lock() if self.is_sqlite else nullcontext()
-        self._spare: list[Transaction] = []
-        self._closed = False
+        self._connections = Connections(self.engine, 1 if self.is_sqlite else POOL_SIZE)
         self.audit_queue = asyncio.Lock()
         """Taken before the audit lock, so that those who wait for it don't use up the pool."""
         self.new_work = asyncio.Event()
@@ -84,43 +77,11 @@ class Database:
 
     def transaction(self) -> AbstractAsyncContextManager[Transaction]:
         """Commits on leaving. Never nest two. Raises DatabaseUnavailable for a fault that may pass."""
-        return self._connection(atomic=True)
+        return self._connections.lend(atomic=True)
 
     def statements(self) -> AbstractAsyncContextManager[Transaction]:
         """The same, for statements that each stand alone. It saves two round trips."""
-        return self._connection(atomic=False)
-
-    @asynccontextmanager
-    async def _connection(self, *, atomic: bool) -> AsyncIterator[Transaction]:
-        try:
-            async with self._turn, self._borrowed() as tx:
-                if atomic:
-                    await _BEGIN.run(tx)
-                yield tx
-                if atomic:
-                    await _COMMIT.run(tx)
-        except (DBAPIError, PoolTimeout) as error:
-            if isinstance(error, OperationalError | InterfaceError | PoolTimeout) or error.connection_invalidated:
-                raise DatabaseUnavailable(reason(error)) from error
-            raise
-
-    @asynccontextmanager
-    async def _borrowed(self) -> AsyncIterator[Transaction]:
-        """The last connection stays checked out, as the pool's own work would be a third of a short transaction."""
-        tx = self._spare.pop() if self._spare else await self.engine.connect()
-        try:
-            yield tx
-        except asyncio.CancelledError:
-            with suppress(DBAPIError):  # or the cancellation would pass for an outage, and be lost
-                await asyncio.shield(_roll_back(tx))
-            raise
-        except BaseException:
-            await asyncio.shield(_roll_back(tx))
-            raise
-        if self._spare or self._closed:
-            await asyncio.shield(tx.close())
-        else:
-            self._spare.append(tx)
+        return self._connections.lend(atomic=False)
 
     async def ping(self) -> None:
         """Raises DatabaseUnavailable."""
@@ -149,26 +110,7 @@ class Database:
             yield
 
     async def close(self) -> None:
-        self._closed = True
-        while self._spare:
-            with suppress(DBAPIError):
-                await self._spare.pop().close()
-        await self.engine.dispose()
-
-
-async def _roll_back(tx: Transaction) -> None:
-    """Through SQLAlchemy, so that it learns of a lost connection and renews the whole pool."""
-    try:
-        if not (tx.invalidated or tx.in_transaction()):
-            await tx.begin()
-        await tx.rollback()
-    finally:
-        await tx.close()
-
-
-def reason(error: Exception) -> str:
-    """The driver's own first line, which holds neither statement nor values."""
-    return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+        await self._connections.close()
 
 
 def _parse(written: str) -> URL:
@@ -203,7 +145,6 @@ def _postgresql_engine(url: URL) -> AsyncEngine:
         url,
         pool_size=POOL_SIZE,
         max_overflow=0,
-        pool_use_lifo=True,  # the session that ran last has its plans and caches warm
         hide_parameters=True,
         isolation_level="AUTOCOMMIT",
         connect_args={name: value for name, value in defaults.items() if name not in url.query},

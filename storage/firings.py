@@ -60,6 +60,8 @@ class Firings:
                 past = firings.c.fired_at < at - allowance.window - _KEPT
                 await tx.execute(delete(firings).where(firings.c.trigger == allowance.trigger, past))
                 result = "started"
+            if attempt.is_active:
+                await attempt.commit()
         if result != "repeat":
             self._database.new_work.set()
         return result

@@ -23,8 +23,6 @@ from storage.tables import conversations, jobs
 LEASE_SECONDS = 15.0
 RENEW_SECONDS = 1.0
 
-STORING_FIRST = 0.5
-
 
 class Kind(StrEnum):
     """In order of precedence, so that a decision passes the messages that are queued."""
@@ -140,7 +138,6 @@ class Inbox:
         self._lease = lease
         self._claims: WeakValueDictionary[str, Claim] = WeakValueDictionary()
         self._stored: deque[str] = deque(maxlen=256)  # most duplicates follow at once, and need no query
-        self._adding, self._calm = 0, asyncio.Event()
         self.new_work = database.new_work
 
     async def add(self, job: NewJob, limits: Limits | None = None) -> bool:
@@ -148,18 +145,11 @@ class Inbox:
         if job.key in self._stored:
             return False
         claim = self._claims.get(job.conversation)
-        self._adding += 1
-        self._calm.clear()
-        try:
-            async with self._database.transaction() as tx:
-                added = await enqueue_within(tx, job, limits)
-                if isinstance(added, str):  # it stays as a finished job, so that it is not refused a second time
-                    refused = update(jobs).where(jobs.c.key == job.key).values(done=True, payload={}, kind="refused")
-                    await tx.execute(refused)
-        finally:
-            self._adding -= 1
-            if not self._adding:
-                self._calm.set()
+        async with self._database.transaction() as tx:
+            added = await enqueue_within(tx, job, limits)
+            if isinstance(added, str):  # it stays as a finished job, so that it is not refused a second time
+                refused = update(jobs).where(jobs.c.key == job.key).values(done=True, payload={}, kind="refused")
+                await tx.execute(refused)
         if job.key:
             self._stored.append(job.key)
         if isinstance(added, str):
@@ -188,10 +178,6 @@ class Inbox:
 
     async def take(self, limit: int) -> list[Job]:
         """Claims the conversations that have waited longest, and gives the next job of each."""
-        if self._adding:  # in a burst, storing comes first: Slack wants its acknowledgement within three seconds
-            with suppress(TimeoutError):
-                async with asyncio.timeout(STORING_FIRST):
-                    await self._calm.wait()
         until = time.monotonic() + self._lease
         async with self._database.transaction() as tx:
             claims = {}

@@ -12,7 +12,8 @@ from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
 from storage import migrations
-from storage.database import Database, reason
+from storage.connections import reason
+from storage.database import Database
 from storage.errors import DatabaseSetupError, DatabaseUnavailable
 
 _FORMAT = f"SELECT version_num FROM {migrations.VERSION_TABLE}"

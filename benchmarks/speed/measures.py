@@ -1,5 +1,6 @@
 """The measures and their targets. Where two bots are compared they take turns, so that noise hits both."""
 
+import asyncio
 import math
 import random
 import string
@@ -76,6 +77,17 @@ async def burst(bench: Bench) -> list[Figure]:
     ]
 
 
+async def clicks(bench: Bench) -> list[Figure]:
+    ours, size = await bench.ours(), bench.scaled(BURST)
+    turns = await asyncio.gather(*(ours.stage.ask("refund") for _ in range(size)))
+    await ours.rest()
+    async with bench.metered("clicks", ours):
+        await asyncio.gather(*map(ours.stage.approve, turns))
+        await ours.rest()
+    slowest = max(turn.click_acknowledged - turn.clicked for turn in turns)
+    return [Figure(f"Acknowledgement of {size:,} clicks at once, the slowest", "s", slowest, at_most=3)]
+
+
 async def thread(bench: Bench) -> list[Figure]:
     bots, length = (await bench.ours(), await bench.baseline()), bench.scaled(300, least=2)
     latest: dict[Bot, Turn] = {}
@@ -125,7 +137,7 @@ async def crowded(bench: Bench) -> list[Figure]:
 
 
 # Memory comes before the bursts: a leak could hide in the room that they leave behind.
-MEASURES = {each.__name__: each for each in (idle, memory, mention, click, burst, thread, scaling, crowded)}
+MEASURES = {each.__name__: each for each in (idle, memory, mention, click, burst, clicks, thread, scaling, crowded)}
 
 
 async def _in_turns(bots: Sequence[Bot], rounds: int, play: Callable[[Bot], Awaitable[T]]) -> list[list[T]]:

@@ -56,6 +56,7 @@ class Turn:
     model_asked: float = 0
     card_shown: float = 0
     clicked: float = 0
+    click_acknowledged: float = 0
     tool_called: float = 0
     answered: float = 0
     acknowledgements: list[float] = field(default_factory=list)
@@ -101,6 +102,7 @@ class Stage:
         """Returns at the right answer."""
         assert turn.card
         await self.slack.people.click(ALICE, turn.card, buttons(turn.card.blocks)[0])
+        turn.click_acknowledged = perf_counter()
         await self._wait(turn)
 
     def fail(self, fault: str) -> None:

@@ -7,6 +7,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_client import AsyncWebClient
 
+from bot.rush import Rush
 from bot.slack.actions import Actions
 from bot.slack.api import Identity, Payload, SlackApi
 from bot.slack.events import Events
@@ -17,7 +18,9 @@ from bot.triggers.alerts import Alerts
 _ANYTHING = re.compile(".*")
 
 
-def bolt_app(api: SlackApi, me: Identity, events: Events, alerts: Alerts, actions: Actions, home: Home) -> AsyncApp:
+def bolt_app(
+    api: SlackApi, me: Identity, events: Events, alerts: Alerts, actions: Actions, home: Home, rush: Rush
+) -> AsyncApp:
     # Bolt's own version calls auth.test on the first event and, if that fails, acknowledges the event and drops it.
     async def authorize() -> AuthorizeResult:
         return AuthorizeResult(enterprise_id=me.enterprise, team_id=me.team, bot_id=me.bot, bot_user_id=me.user)
@@ -41,17 +44,20 @@ def bolt_app(api: SlackApi, me: Identity, events: Events, alerts: Alerts, action
     # These match everything, because Slack retries an event that no listener takes.
     @app.event(_ANYTHING)
     async def on_event(body: Payload) -> None:
-        await events.receive(body)
-        await alerts.receive(body)
+        with rush.owing():
+            await events.receive(body)
+            await alerts.receive(body)
 
     @app.block_action(_ANYTHING)
     async def on_click(ack: AsyncAck, body: Payload) -> None:
-        await actions.click(body)
+        with rush.owing():
+            await actions.click(body)
         await ack()
 
     @app.view_submission(_ANYTHING)
     async def on_submission(ack: AsyncAck, body: Payload) -> None:
-        errors = await actions.submit(body)
+        with rush.owing():
+            errors = await actions.submit(body)
         await (ack(response_action="errors", errors=errors) if errors else ack())
 
     @app.view_closed(_ANYTHING)

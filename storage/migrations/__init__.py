@@ -11,7 +11,8 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DBAPIError
 
-from storage.database import Database, reason
+from storage.connections import reason
+from storage.database import Database
 from storage.errors import DatabaseSetupError, DatabaseUnavailable
 
 VERSION_TABLE = "signoff_version"

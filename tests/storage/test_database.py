@@ -6,7 +6,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from storage.errors import DatabaseSetupError
+from storage.errors import DatabaseSetupError, DatabaseUnavailable
+from storage.inbox import Inbox
 from storage.migrations import VERSION_TABLE, open_database
 from storage.tables import metadata
 
@@ -77,3 +78,20 @@ async def test_a_write_that_is_cancelled_at_any_point_leaves_the_pool_sound(post
                 await writing
             async with database.transaction() as tx:
                 assert await tx.scalar(text("SELECT 1")) == 1
+
+
+async def test_a_database_that_is_read_only_for_a_while_is_an_outage(postgres_url):
+    async with open_database(postgres_url) as database:
+        inbox = Inbox(database)
+        async with database.statements() as tx:
+            await tx.execute(text("SET default_transaction_read_only = on"))  # as a session on a former primary is
+        with pytest.raises(DatabaseUnavailable, match="read-only"):
+            await inbox.take(1)
+        assert await inbox.take(1) == []
+
+
+async def test_a_savepoint_that_was_left_open_is_not_passed_on(database):
+    async with database.transaction() as tx:
+        await tx.begin_nested()
+    async with database.transaction() as tx:
+        assert not tx.in_nested_transaction()
