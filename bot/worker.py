@@ -71,9 +71,10 @@ class Worker:
         upkeep = [asyncio.create_task(self._renew()), asyncio.create_task(self._unblock())]
         try:
             while not self._draining:
+                woken = self._inbox.new_work.is_set()
                 self._inbox.new_work.clear()
                 await self._rush.give_way()
-                await self._take()
+                await self._take(woken)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(POLL_SECONDS):
                         await self._inbox.new_work.wait()
@@ -89,11 +90,11 @@ class Worker:
         self._draining = True
         self._inbox.new_work.set()
 
-    async def _take(self) -> None:
+    async def _take(self, woken: bool) -> None:
         if (room := self._capacity - len(self._running)) <= 0:
             return
         try:
-            jobs = await self._inbox.take(room)
+            jobs = await self._inbox.take(room) if woken or await self._inbox.any_ready() else []
         except DatabaseUnavailable as error:
             log.warning("The database is unavailable: %s", error)
             return

@@ -176,6 +176,11 @@ class Inbox:
         async with self._database.transaction() as tx:
             return [Recent(id, notes, *map(bool, flags)) for id, notes, *flags in await tx.execute(query.limit(100))]
 
+    async def any_ready(self) -> bool:
+        """One statement, where a `take` that finds nothing is three."""
+        async with self._database.statements() as tx:
+            return bool(await sql.FIRST_READY.run(tx))
+
     async def take(self, limit: int) -> list[Job]:
         """Claims the conversations that have waited longest, and gives the next job of each."""
         until = time.monotonic() + self._lease

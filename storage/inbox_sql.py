@@ -63,6 +63,7 @@ def _add_job(dialect: str) -> ClauseElement:
 ANNOUNCE, ADD_JOB = Prepared(_announce), Prepared(_add_job)
 
 _READY = select(c.id).where(c.ready_at <= select(now()).scalar_subquery()).order_by(c.ready_at)
+FIRST_READY = Prepared(_READY.limit(1))
 _CHOSEN = (
     _READY.limit(bindparam("most", type_=Integer))
     .with_for_update(skip_locked=True)

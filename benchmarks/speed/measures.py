@@ -6,7 +6,7 @@ import random
 import string
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from statistics import median
+from statistics import mean, median
 from typing import TypeVar
 
 from benchmarks.speed.bench import Bench
@@ -14,6 +14,7 @@ from benchmarks.speed.bots import Bot
 from benchmarks.speed.report import Figure
 from benchmarks.speed.seeding import multiply
 from benchmarks.speed.stage import Task, Turn
+from bot.slack.actions import REDRAW_WITHIN
 
 T = TypeVar("T")
 
@@ -26,13 +27,12 @@ MIXED: dict[Task, int] = {"chat": 8, "lookup": 1, "refund": 1}
 
 async def idle(bench: Bench) -> list[Figure]:
     ours, seconds = await bench.ours(), bench.scaled(10)
+    await asyncio.sleep(2 * REDRAW_WITHIN)  # each click of the warm-up is followed by a look at its card
     async with bench.metered("idle", ours):
         statements = await ours.database.statements_during(seconds)
-    queries = [word for word in statements if word not in ("BEGIN", "COMMIT", "ROLLBACK")]
     return [
         Figure("Memory when idle (RSS)", "MB", ours.megabytes, at_most=250),
-        Figure("Queries a second when idle", "", len(queries) / seconds, at_most=2),
-        Figure("The same, counting BEGIN and COMMIT", "", len(statements) / seconds),
+        Figure("Queries a second when idle", "", len(statements) / seconds, at_most=2),
     ]
 
 
@@ -102,22 +102,20 @@ async def thread(bench: Bench) -> list[Figure]:
         turns = await _in_turns(bots, length, next_turn)
     last = min(length, 9)
     ours, baseline = _medians([each[-last:] for each in turns], lambda turn: (turn.answered - turn.sent) * 1000)
-    as_left = [await bot.database.megabytes() for bot in bots]
-    for bot in bots:
-        await bot.database.run("VACUUM")
-    vacuumed = [await bot.database.megabytes() for bot in bots]
+    sizes = [await bot.database.megabytes() for bot in bots]
     return [
         Figure(f"Turn {length} of one thread, 2 KB a turn (median of the last {last})", "ms", ours, baseline, 0.5),
-        Figure("Database after those turns and a plain VACUUM", "MB", vacuumed[0], vacuumed[1], at_most=0.02),
-        Figure("The same, before that VACUUM", "MB", as_left[0], as_left[1]),
+        Figure("Database after those turns", "MB", sizes[0], sizes[1], at_most=0.02),
     ]
 
 
 async def scaling(bench: Bench) -> list[Figure]:
     ours, size = await bench.ours(), bench.scaled(BURST)
     async with bench.metered("scaling", ours):
-        before, large, after = [_duration(await _lookups(ours, count)) for count in (size, size * 10, size)]
-    return [Figure(f"{size * 10:,} conversations at once, against {size:,}", "s", large, (before + after) / 2, 12)]
+        small = [_duration(await _lookups(ours, size)) for _ in range(BURST_ROUNDS)]
+        large = _duration(await _lookups(ours, size * 10))
+        small += [_duration(await _lookups(ours, size)) for _ in range(BURST_ROUNDS)]
+    return [Figure(f"{size * 10:,} conversations at once, against {size:,}", "s", large, mean(small), 12)]
 
 
 async def crowded(bench: Bench) -> list[Figure]:

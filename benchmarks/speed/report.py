@@ -20,7 +20,7 @@ METHOD = """\
   for that minute, so most answers are posted whole, as the baseline's are.
 - In the long thread the 2 KB are the question, and both bots send the model the whole history.
 - A database's size is `pg_total_relation_size` over its tables, with autovacuum on. A MB is 1,000,000 bytes.
-- Idle queries are counted in the server's statement log. The target leaves out BEGIN and COMMIT."""
+- Idle queries are counted in the server's statement log, BEGIN and COMMIT included."""
 
 
 @dataclass(frozen=True)
