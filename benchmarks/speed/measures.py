@@ -21,6 +21,7 @@ T = TypeVar("T")
 SAMPLES = 100
 BURST = 200
 BURST_ROUNDS = 3
+CROWDED_ROUNDS = 7  # two bursts of the same bot can differ by more than this target allows
 TURN_BYTES = 2048
 MIXED: dict[Task, int] = {"chat": 8, "lookup": 1, "refund": 1}
 
@@ -124,7 +125,7 @@ async def crowded(bench: Bench) -> list[Figure]:
     async with bench.metered("crowded", *bots):
         lookups = await _in_turns(bots, bench.scaled(SAMPLES // 3), lambda bot: bot.alone("lookup"))
         refunds = await _in_turns(bots, bench.scaled(SAMPLES // 5), lambda bot: bot.alone("refund"))
-        bursts = await _in_turns(bots, bench.scaled(2), lambda bot: _lookups(bot, size))
+        bursts = await _in_turns(bots, bench.scaled(CROWDED_ROUNDS), lambda bot: _lookups(bot, size))
     answer = _medians(lookups, lambda turn: (turn.answered - turn.sent) * 1000)
     gated = _medians(refunds, lambda turn: (turn.card_shown - turn.sent + turn.answered - turn.clicked) * 1000)
     return [
