@@ -76,14 +76,17 @@ class Approvals:
 
     async def check(self, user: str, approval: str, revision: int, choice: Choice) -> Approval:
         """The approval, if the person could make this choice now. For before opening a form. Raises Refused."""
-        found, standing = await self._look_up(user, approval, choice)
+        found, standing = await self._look_up(user, approval, choice, editing=False)
         async with self._refusals_recorded(user, found, choice):
             self._permit(found, revision, choice, standing)
         return found
 
     async def decide(self, user: str, *decisions: Decision) -> list[Approval]:
         """Records all of the decisions, or raises Refused and records none. A worker then acts on them."""
-        standings = [(await self._look_up(user, each.approval, _choice(each)))[1] for each in decisions]
+        standings = []
+        for each in decisions:
+            _, standing = await self._look_up(user, each.approval, _choice(each), editing=isinstance(each, Revise))
+            standings.append(standing)
         return await self._decide_together(user, decisions, standings)
 
     async def _decide_together(
@@ -111,14 +114,14 @@ class Approvals:
                 await books.end(found, Status.CANCELLED, reason=reason)
                 await books.wake(found.call.conversation)
 
-    async def _look_up(self, user: str, approval: str, choice: str) -> tuple[Approval, _Standing]:
+    async def _look_up(self, user: str, approval: str, choice: str, *, editing: bool) -> tuple[Approval, _Standing]:
         """Raises Refused. The directory and the database are asked at the same time."""
         person = asyncio.create_task(identify(self._office.directory, user, fresh=True))
         try:
             if (found := await self.get(approval)) is None:
                 raise Refused(UNKNOWN)
             async with self._refusals_recorded(user, found, choice):
-                voter, requester = await self._memberships(user, found, editing=choice == "edit")
+                voter, requester = await self._memberships(user, found, editing=editing)
                 try:
                     return found, _Standing(await person, voter, requester)
                 except LookupFailed as error:
