@@ -52,8 +52,8 @@ class Database:
         """Every table, with its indexes and TOAST. Not the catalogue or the write-ahead log."""
         return float(await self.value(f"SELECT sum(pg_total_relation_size(relid)) FROM ({_TABLES}) tables")) / 1e6
 
-    async def statements_during(self, seconds: float) -> list[str]:
-        """The first word of each statement that others send to this database, by the server's own log."""
+    async def statements_during(self, seconds: float) -> int:
+        """How many statements others send to this database, by the server's own log."""
         await self.run("SET log_statement = 'none'")
         await self._log("all")
         try:
@@ -66,8 +66,8 @@ class Database:
         finally:
             await self._log("none")
         log = await self.value("SELECT pg_read_file(pg_current_logfile(), %s, %s)", (start, length))
-        line = rf"^{self._connection.info.dbname} LOG:  (?:statement|execute [^:]*): \s*(\w*)"
-        return [word.upper() for word in re.findall(line, log, re.MULTILINE)]
+        line = rf"^{self._connection.info.dbname} LOG:  (?:statement|execute [^:]*): "
+        return len(re.findall(line, log, re.MULTILINE))
 
     async def _others_are_logged(self) -> bool:
         return bool(await self.value("SELECT reset_val = 'all' FROM pg_settings WHERE name = 'log_statement'"))

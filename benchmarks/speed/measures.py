@@ -33,7 +33,7 @@ async def idle(bench: Bench) -> list[Figure]:
         statements = await ours.database.statements_during(seconds)
     return [
         Figure("Memory when idle (RSS)", "MB", ours.megabytes, at_most=250),
-        Figure("Queries a second when idle", "", len(statements) / seconds, at_most=2),
+        Figure("Queries a second when idle", "", statements / seconds, at_most=2),
     ]
 
 

@@ -73,7 +73,7 @@ async def performing(stage: Stage, port: int, database: Path | None = None) -> A
                 f"Can't serve the page on port {port}: {why}. Choose another with --port N, or any with --port 0."
             ) from None
         add_extras(sandbox.workspace, stage.config)
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="signoff-")))
+        database = database or Path(stack.enter_context(TemporaryDirectory(prefix="signoff-")), "signoff.db")
         file = stage.config.file
         is_called = file.api.callers or any(trigger.token for trigger in file.triggers.values())
         settings = stage.settings.model_copy(
@@ -82,7 +82,7 @@ async def performing(stage: Stage, port: int, database: Path | None = None) -> A
                 "slack_bot_token": SecretStr(sandbox.bot_token),
                 "slack_app_token": SecretStr(sandbox.app_token),
                 "port": 0 if is_called else None,
-                "database_url": f"sqlite:///{database or folder / 'signoff.db'}",
+                "database_url": f"sqlite:///{database}",
             }
         )
         yield sandbox, await stack.enter_async_context(running_bot(settings, stage.config, drain=_DRAIN_SECONDS))
