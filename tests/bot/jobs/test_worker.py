@@ -10,14 +10,14 @@ from bot.jobs.handlers import Handler, Handlers
 from bot.jobs.worker import Worker
 from bot.timings import Timings
 from storage.errors import DatabaseUnavailable
-from storage.jobs.crashes import SUSPECT_AFTER, note_step_stored, waiting_for_model
+from storage.jobs.crashes import GROUP_SIZES, SUSPECT_AFTER, note_step_stored, waiting_for_model
 from storage.jobs.inbox import Inbox, NewJob
 from storage.migrations import open_database
 from tests.rig.jobs import Named
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
-ENOUGH = SUSPECT_AFTER + Timings.max_job_failures
+ENOUGH = SUSPECT_AFTER + len(GROUP_SIZES) + Timings.max_job_failures
 
 
 class Processes:
@@ -79,6 +79,37 @@ async def test_a_job_that_crashes_the_process_does_not_get_its_neighbours_given_
 
     endings = await processes.run(before=slow, poison=lambda _: processes.crash(), after=slow)
     assert (endings, processes.crashes) == ({"before": "handled", "poison": "given up", "after": "handled"}, ENOUGH)
+
+
+async def test_jobs_that_met_the_same_crashes_work_side_by_side_in_ever_smaller_groups(processes, monkeypatch):
+    monkeypatch.setattr("storage.jobs.crashes.GROUP_SIZES", (4, 2))
+    expected, groups = [4, 4, 4, 2], []
+
+    async def work(_):
+        if processes.crashes == len(expected):
+            return
+        if len(processes.begun) == expected[processes.crashes]:
+            await processes.inbox.any_ready()  # any that were let in beside them begin meanwhile
+            groups.append(len(processes.begun))
+            await processes.crash()
+        await asyncio.Future()
+
+    endings = await processes.run(a=work, b=work, c=work, d=work)
+    assert (set(endings.values()), groups) == ({"handled"}, expected)
+
+
+async def test_a_suspect_that_gets_further_makes_room_at_once(processes, monkeypatch):
+    monkeypatch.setattr("storage.jobs.crashes.GROUP_SIZES", ())
+    both_at_work = asyncio.Barrier(2)
+
+    async def work(_):
+        if processes.crashes < SUSPECT_AFTER:
+            await processes.crash()
+        await note_step_stored()
+        await both_at_work.wait()
+
+    monkeypatch.setattr("storage.jobs.crashes.MAX_TURN_SECONDS", 3600)
+    assert await processes.run(a=work, b=work) == {"a": "handled", "b": "handled"}
 
 
 async def test_crashes_while_it_waits_for_the_model_do_not_count(processes):

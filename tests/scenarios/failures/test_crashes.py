@@ -32,7 +32,7 @@ async def test_only_a_kill_that_points_to_a_job_counts_against_it(stopped_bot, s
     thread = await slack.mention("hello")
     await thinking.reached()
     await stopped_bot.kill()
-    await stopped_bot.sql("UPDATE jobs SET attempts = 9")  # as after many more
+    await stopped_bot.sql("""UPDATE jobs SET attempts = 9, notes = '{"groups_tried": 2}'""")  # as after many more
     model.will(step := held(says("Never sent.")) if "model" in during else calls("lookup_order", order_id="7"))
     reading = service.hold("GET", "/7")
     await stopped_bot.spawn()
