@@ -15,10 +15,17 @@ from typing import Any
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig
 
-from agents import call_summary, prompts
 from agents.config.schema.tools.built_in import result_tool
 from agents.errors import ApprovalPendingError, EmptyMessageError, InvalidDecisionError, NoPendingApprovalError
-from agents.events import (
+from agents.files.store import ConversationFiles
+from agents.gate.direct import DirectCalls
+from agents.graph import history, provenance
+from agents.graph.build import AgentGraphs
+from agents.graph.model_step import stamp_of
+from agents.models import spans
+from agents.turn import call_summary, prompts
+from agents.turn.attachments import MessageFiles
+from agents.turn.events import (
     Answered,
     CompletedCall,
     Context,
@@ -30,20 +37,13 @@ from agents.events import (
     Turn,
     ignore,
 )
-from agents.files.attachments import MessageFiles
-from agents.files.store import ConversationFiles
-from agents.gate.direct import DirectCalls
-from agents.graph import history, provenance
-from agents.graph.build import AgentGraphs
-from agents.graph.model_step import stamp_of
-from agents.in_flight import CallsInFlight
-from agents.models import spans
-from approvals import record
+from agents.turn.in_flight import CallsInFlight
+from approvals.clearance import record
 from approvals.clearance.clearance import Clearance
+from approvals.clearance.record import CallRecord
 from approvals.clearance.steps import STOPPED, NotRun, Ran, Wait
 from approvals.decisions import Approvals, DecisionRefused
 from approvals.evidence.passages import Passage, limited
-from approvals.record import CallRecord
 from approvals.rules import reasons
 from approvals.transaction import ApprovalDeps
 from approvals.types import Approval, Decision, Outcome, Status

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 
 from langgraph.graph.state import CompiledStateGraph
 
-from agents.events import Context, TaskProgress, Turn
 from agents.registry.registry import Offer
+from agents.turn.events import Context, TaskProgress, Turn
 from approvals.arguments import Problems
 from approvals.types import Call
 from storage.jobs.claims import Claim

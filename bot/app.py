@@ -9,12 +9,12 @@ from functools import partial
 
 import aiohttp
 
-from agents import tracing
-from agents.config.errors import ConfigError
+from agents import langsmith as tracing
 from agents.config.freeze import scopes
 from agents.config.loader import Config
-from agents.config.outline import outline
-from agents.config.policy import flatten
+from agents.config.policy.build import flatten
+from agents.config.policy.outline import outline
+from agents.config_types.errors import ConfigError
 from agents.connections.catalog import Connections, connections_of, require_key
 from agents.conversations import Conversations
 from agents.gate.direct import DirectCalls

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from agents.config.errors import ConfigError
 from agents.config.loader import DEFAULT_PATH
 from agents.config.yaml.syntax import unseen_character
 from agents.config.yaml.text import read_text
+from agents.config_types.errors import ConfigError
 from bot.settings import Settings, load_environment
 from storage.address import parse_url
 from storage.errors import DatabaseSetupError

@@ -2,9 +2,9 @@
 
 from functools import partial
 
+from approvals.break_glass import GlassAnnouncement
 from approvals.decisions import Approvals
 from approvals.decisions.kept_clicks import ClickNews
-from approvals.on_call.break_glass import GlassAnnouncement
 from approvals.transaction import ApprovalDeps
 from bot.slack.commands.results import Result, send_result
 from bot.slack.commands.runs import CommandRuns, Opening

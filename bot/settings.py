@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 from dotenv.parser import parse_stream
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
-from agents.config.errors import ConfigError
 from agents.config.schema.models import ProviderName, checked_base_url, is_http_url
 from agents.config.yaml.text import read_text
+from agents.config_types.errors import ConfigError
 from agents.models.vendors import ModelEnvironment
 from bot.telemetry.trace_settings import secrets_in
 

@@ -32,7 +32,7 @@ def test_the_next_major_version_is_ruled_out(package):
 
 
 def test_a_langchain_tool_implements_run_and_may_override_arun():
-    """agents/tools/python/targets.py reads both, to find injected arguments and to tell whether a tool is async."""
+    """The `python` kind of tool reads both, to find injected arguments and to tell whether a tool is async."""
     assert set(BaseTool.__abstractmethods__) == {"_run"}
     assert "_arun" in vars(BaseTool)
 

@@ -7,8 +7,8 @@ from typing import Any
 from agents.config.checks.unattended import unattended_problems
 from agents.config.loader import Config
 from agents.config.mentions import CHANNEL_KEYS, Mention, channels_in
-from agents.config.policy import build_policy
-from agents.config.schema.section import Section
+from agents.config.policy.build import build_policy
+from agents.config_types.section import Section
 
 
 def channel_names(config: Config) -> list[Mention]:

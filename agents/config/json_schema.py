@@ -9,9 +9,9 @@ from pydantic_core import core_schema
 
 from agents.config.schema.file import File
 from agents.config.schema.rules.guarded import PreviewEntry
-from agents.config.schema.section import Section
-from agents.config.schema.values import format_duration
-from agents.tools.command.kind import Command
+from agents.config_types.section import Section
+from agents.config_types.values import format_duration
+from agents.tools.kinds.command.kind import Command
 
 FILE_NAME = "signoff.schema.json"
 

@@ -16,18 +16,18 @@ from agents.config.checks.options import declare_brought, load_graphs, load_inst
 from agents.config.checks.references import CHECKS
 from agents.config.checks.team import declare_teams, team_problems
 from agents.config.checks.unattended import unattended_problems
-from agents.config.errors import ConfigError
-from agents.config.policy import build_policy, lock_problems, people_problems, rule_problems, tool_policy
-from agents.config.previews import PreviewPlan, never_allowed, preview_problems
+from agents.config.policy.build import build_policy, lock_problems, people_problems, rule_problems, tool_policy
+from agents.config.policy.previews import PreviewPlan, never_allowed, preview_problems
 from agents.config.schema.file import File
-from agents.config.schema.section import sections
 from agents.config.schema.tools.mcp import entry_name
 from agents.config.schema.tools.tool import Declared, declare
 from agents.config.yaml.document import Document, read_document
 from agents.config.yaml.problems import Problem
+from agents.config_types.errors import ConfigError
+from agents.config_types.section import sections
 from agents.secrets import Secrets
 from agents.tools.base import DeclarationError
-from agents.tools.sql.database import OWN_DATABASE
+from agents.tools.kinds.sql.database import OWN_DATABASE
 from approvals.rules.policy import DEFAULTS, Policy
 from approvals.types import Schema
 

@@ -8,8 +8,8 @@ from itertools import pairwise
 from agents.config.schema.file import File
 from agents.config.schema.people import is_member
 from agents.config.schema.rules.rule import RuleEntry
-from agents.config.schema.section import Section, sections
 from agents.config.yaml.problems import KeyPath
+from agents.config_types.section import Section, sections
 from approvals.callers import is_caller
 from approvals.rules.conditions import Condition
 from approvals.rules.policy import DM

@@ -10,9 +10,9 @@ import httpx2
 from mcp.client import oauth as sdk
 from yarl import URL
 
-from agents.addresses import proxy_for
 from agents.config.schema.tools.connections import ConnectionEntry
 from agents.connections.store import EncryptedStore, MaskingStore
+from agents.proxies import proxy_for
 from agents.secrets import Secrets
 from agents.tools.base import NotReached, ToolFailed
 from approvals.phrases import in_utc

@@ -10,7 +10,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 from agents.secrets import Secrets
 from agents.stopping import Stopped, unless_stopped
 from agents.tools.base import FailedAtWork, Invocation, NoAnswer, NotReached, PreviewOutdated, Runner, Tool, ToolFailed
-from agents.tools.output import CUT
+from agents.tools.results.output import CUT
 from approvals.arguments import describe
 from approvals.types import Arguments, Outcome, Preview
 from storage.errors import ClaimLost, Draining

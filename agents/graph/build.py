@@ -7,11 +7,11 @@ from typing import Any, NotRequired
 from langchain.agents import AgentState, create_agent
 from langgraph.graph.state import CompiledStateGraph
 
-from agents import prompts
+from agents.builtin_tools import Act, corrections, file_tools, planning
+from agents.builtin_tools.memory import Memory
 from agents.config.loader import Config
 from agents.config.schema.models import DEFAULT
 from agents.config.schema.tools.built_in import WITHDRAW_REQUEST
-from agents.events import Context
 from agents.gate.direct import PAGING_AGENT
 from agents.gate.gate import Gate, RefusedTool
 from agents.graph import provenance, subagents
@@ -25,8 +25,8 @@ from agents.models.metering.usage import Meter
 from agents.models.model import Model
 from agents.registry.registry import Registry
 from agents.tools.base import Invocation, Tool, ToolFailed
-from agents.tools.builtin import Act, corrections, file_tools, planning
-from agents.tools.builtin.memory import Memory
+from agents.turn import prompts
+from agents.turn.events import Context
 from agents.workflows import Workflows
 from approvals.decisions import Approvals
 from approvals.evidence.passages import Passage

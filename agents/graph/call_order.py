@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from langgraph.errors import GraphBubbleUp
 
-from agents.events import Context
 from agents.graph.model_step import stamp_of
+from agents.turn.events import Context
 from approvals.rules.locks import locked_by, overlap
 from approvals.rules.policy import Policy
 from approvals.types import Series

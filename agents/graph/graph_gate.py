@@ -2,13 +2,13 @@
 
 from langgraph.types import interrupt
 
-from agents import prompts
-from agents.events import Context
 from agents.gate.gate import Gate, RefusedTool, full_arguments
 from agents.graph import provenance
 from agents.graph.call_order import CallOrder
 from agents.registry.registry import Offer
 from agents.tools.base import Tool
+from agents.turn import prompts
+from agents.turn.events import Context
 from approvals.clearance.steps import CallOptions, NotRun, Ran, Wait
 from approvals.rules import reasons
 from approvals.rules.policy import Policy

@@ -7,12 +7,12 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
-from agents.events import Message
-from agents.files.attachments import MAX_IMAGES
 from agents.files.store import ConversationFiles
 from agents.graph import provenance
-from agents.prompts import as_data, time_for
 from agents.text import clean
+from agents.turn.attachments import MAX_IMAGES
+from agents.turn.events import Message
+from agents.turn.prompts import as_data, time_for
 from storage.conversations.files import File
 
 _HEADING = re.compile(r"^\[[^\[\]\n]* UTC\]\n", re.MULTILINE)

@@ -20,18 +20,18 @@ from langchain_core.messages import (
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from agents.config.schema.agents import AgentEntry
-from agents.events import Context
-from agents.files.attachments import MAX_IMAGES
 from agents.graph import history, output, provenance, summary
 from agents.graph.toolbox import Offering
 from agents.models.errors import ModelFailed, OverBudget, TooLong
 from agents.models.model import Model
 from agents.models.reading.replies import new_call_id, read_reply
-from agents.models.types import BYTES_PER_TOKEN, Reply
-from agents.notices import notify
 from agents.stopping import Stopped, unless_stopped
-from agents.tools.definitions import definitions
-from agents.unseen_links import UnlinkedStream
+from agents.tools.schemas.definitions import definitions
+from agents.turn.attachments import MAX_IMAGES
+from agents.turn.events import Context
+from agents.turn.model_types import BYTES_PER_TOKEN, Reply
+from agents.turn.notices import notify
+from agents.turn.unseen_links import UnlinkedStream
 
 MAX_STEPS, MAX_STEPS_DELEGATED = 25, 15
 MAX_UNUSABLE = 3

@@ -23,13 +23,13 @@ from langgraph.types import Command, Interrupt
 from pydantic_core import to_jsonable_python
 
 from agents.config.schema.tools.built_in import run_of
-from agents.events import Context
 from agents.gate.gate import ledger_key
 from agents.graph.graph_gate import GraphGate, pause
 from agents.graph.interrupts import Interruption, Question
 from agents.models.errors import OverBudget
 from agents.models.metering.graph_usage import GraphUsage
 from agents.tools.base import Invocation, NoAnswer, Runner, Tool, ToolFailed
+from agents.turn.events import Context
 from approvals.clearance.steps import NotRun, Ran, Wait
 from approvals.evidence.passages import Passage
 from storage.checkpoints.checkpointer import Checkpointer

@@ -14,11 +14,11 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage, ToolMessage
 
-from agents.events import Context, Message, Turn
 from agents.tools.base import Tool
-from agents.tools.http.paging import without_page_note
-from agents.tools.http.picking import parsed, picked
-from agents.unseen_links import unlinked
+from agents.tools.kinds.http.paging import without_page_note
+from agents.tools.results.picking import parsed, picked
+from agents.turn.events import Context, Message, Turn
+from agents.turn.unseen_links import unlinked
 from approvals.clearance.steps import NotRun, Ran
 from approvals.evidence.calls import EDITED, parts_of, sightings_in
 from approvals.evidence.matching import runs_in

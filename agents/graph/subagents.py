@@ -5,11 +5,11 @@ from typing import Any
 
 from langchain_core.messages import HumanMessage
 
-from agents.events import Context, ModelAsked, PlanChanged, Progress, TextArrived
 from agents.graph import provenance
 from agents.graph.model_step import stamp_of
 from agents.models import spans
 from agents.tools.base import ToolFailed
+from agents.turn.events import Context, ModelAsked, PlanChanged, Progress, TextArrived
 from approvals.evidence.passages import Passage, limited
 
 

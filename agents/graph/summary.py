@@ -8,15 +8,15 @@ from contextlib import suppress
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
 
-from agents import prompts
-from agents.events import Context
-from agents.files.attachments import excerpt
 from agents.files.store import NoRoom
 from agents.graph import history, provenance
 from agents.models.errors import OverBudget, TooLong
 from agents.models.model import Model
-from agents.models.prompt import PROVIDER_DATA
-from agents.notices import notify
+from agents.turn import prompts
+from agents.turn.attachments import excerpt
+from agents.turn.events import Context
+from agents.turn.model_types import PROVIDER_DATA
+from agents.turn.notices import notify
 from approvals.evidence.passages import Passage, limited
 from storage.conversations.files import File
 

@@ -6,15 +6,15 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
 
-from agents import prompts
-from agents.events import Context
-from agents.files.results import fitted
 from agents.gate.gate import RefusedTool, full_arguments, ledger_key
 from agents.graph import output, provenance
 from agents.graph.graph_gate import GraphGate, pause, tool_named
+from agents.graph.long_results import fitted
 from agents.graph.toolbox import Offering
 from agents.tools.base import Tool
-from agents.tools.definitions import with_own_names
+from agents.tools.schemas.definitions import with_own_names
+from agents.turn import prompts
+from agents.turn.events import Context
 from approvals import arguments
 from approvals.clearance.steps import Ran
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from agents.builtin_tools import Act
 from agents.config.loader import Config
 from agents.config.schema.agents import Questions
 from agents.config.schema.tools import built_in
@@ -15,11 +16,10 @@ from agents.config.schema.tools.built_in import (
     WITHDRAW_REQUEST,
 )
 from agents.config.schema.tools.tool import KINDS
-from agents.events import Context
 from agents.registry.registry import Offer, Registry
 from agents.tools.base import Invocation, Runner, Tool
-from agents.tools.builtin import Act
 from agents.tools.target import target_of
+from agents.turn.events import Context
 from agents.workflows import WorkflowStages
 from approvals import arguments
 from approvals.types import Call, Target, Terms

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from agents.config.loader import Config
 from agents.config.schema.models import DEFAULT
 from agents.models.model import Model
-from agents.models.types import tokens_in
 from agents.registry.registry import Registry
-from agents.tools.definitions import definitions
+from agents.tools.schemas.definitions import definitions
+from agents.turn.model_types import tokens_in
 
 
 async def window_warnings(config: Config, models: Mapping[str, Model], registry: Registry) -> list[str]:

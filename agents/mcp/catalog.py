@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from mcp import types
 
 from agents.config.checks.commands import command_problems
-from agents.config.errors import did_you_mean
 from agents.config.loader import Config, paging_problems, tool_problems
 from agents.config.schema.rules.restrictions import restricts
 from agents.config.schema.tools.mcp import ServerTool, entry_name, tool_name
 from agents.config.yaml.problems import KeyPath, Problem
+from agents.config_types.errors import did_you_mean
 from agents.connections.catalog import Connections
 from agents.mcp.headers import telling
 from agents.mcp.listing import CHANGES_THINGS, INPUT_SCHEMA, NEEDS_TASK
@@ -24,7 +24,7 @@ from agents.mcp.server import Server
 from agents.mcp.timeouts import McpTimeouts
 from agents.tasks import cancel_and_wait
 from agents.tools.base import Invocation, Runner, Tool
-from agents.tools.masking import Mask
+from agents.tools.results.masking import Mask
 from approvals.rules.patterns import is_pattern, key_for, matches
 
 log = logging.getLogger(__name__)

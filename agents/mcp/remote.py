@@ -15,7 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from agents.mcp.headers import Fault, Headers
 from agents.mcp.surrogates import without_lone_surrogates
 from agents.tools.base import NoAnswer, NotReached, ToolFailed
-from agents.tools.http.client import proxy_of
+from agents.tools.kinds.http.client import proxy_of
 
 _CONNECT_SECONDS = 10
 _GOODBYE_SECONDS = 2

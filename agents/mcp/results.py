@@ -8,9 +8,9 @@ from contextlib import suppress
 from mcp import types
 
 from agents.tools.base import FailedAtWork, NoAnswer, ToolFailed
-from agents.tools.content import text_in
-from agents.tools.masking import Mask
-from agents.tools.output import capped
+from agents.tools.results.content import text_in
+from agents.tools.results.masking import Mask
+from agents.tools.results.output import capped
 
 
 def text_of(result: types.CallToolResult | types.InputRequiredResult, max_bytes: int, mask: Mask) -> str:

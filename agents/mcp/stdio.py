@@ -20,7 +20,7 @@ from agents.mcp.surrogates import without_lone_surrogates
 from agents.secrets import Secrets
 from agents.tasks import wait_for_event
 from agents.tools.base import NotReached
-from agents.tools.command.process import end_group
+from agents.tools.kinds.command.process import end_group
 
 log = logging.getLogger(__name__)
 

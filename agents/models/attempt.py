@@ -5,13 +5,13 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from agents.events import ModelAsked, Report, TextArrived, ignore
 from agents.models.errors import ModelFailed, ServerError, TooLong, Unreachable, diagnose, quoted
 from agents.models.providers.base import Provider
 from agents.models.reading.answer_text import LiveText, is_call_markup, without_thoughts
 from agents.models.reading.streaming import PartialReply, Runaway, StreamLimits
-from agents.models.types import Reply, Request, Usage
 from agents.secrets import Secrets
+from agents.turn.events import ModelAsked, Report, TextArrived, ignore
+from agents.turn.model_types import Reply, Request, Usage
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from agents.config.errors import ConfigError
 from agents.config.loader import Config
 from agents.config.schema.models import DEFAULT, ModelEntry, ProviderName
+from agents.config_types.errors import ConfigError
 from agents.models.vendors import OPENAI, VENDORS, ModelEnvironment, Vendor
 
 

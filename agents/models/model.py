@@ -14,7 +14,6 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
-from agents.events import Context, ModelAsked, ignore
 from agents.models import spans
 from agents.models.attempt import Attempts, Listener
 from agents.models.endpoints import Endpoint
@@ -23,9 +22,10 @@ from agents.models.metering.usage import Meter
 from agents.models.prompt import prompt_for
 from agents.models.providers import provider_for
 from agents.models.remedies import Remedies
-from agents.models.types import BYTES_PER_TOKEN, Definition, HistoryPart, ProviderData, Reply, Request
-from agents.notices import notify
 from agents.secrets import Secrets
+from agents.turn.events import Context, ModelAsked, ignore
+from agents.turn.model_types import BYTES_PER_TOKEN, Definition, HistoryPart, ProviderData, Reply, Request
+from agents.turn.notices import notify
 from storage.jobs.crashes import waiting_for_model
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
 
 from agents.models.reading.streaming import CALL_BLOCKS
-from agents.models.types import HistoryPart, ProviderData
-
-PROVIDER_DATA = "provider_data"
-"""The key in a message's `response_metadata`."""
+from agents.turn.model_types import PROVIDER_DATA, HistoryPart, ProviderData
 
 _NO_IMAGE = "(An image came with this message, but you can't be shown it.)"
 _NO_REPLY = "(I have not answered this yet.)"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from agents.models.types import Definition, HistoryPart
+from agents.turn.model_types import Definition, HistoryPart
 
 _ABOUT_A_SCHEMA = re.compile(r"schema|parameters|propert|function_declarations", re.IGNORECASE)
 _TOOL_POSITION = re.compile(r"(?:tools(?:\[0\]\.function_declarations)?)[.\[](\d+)")

@@ -9,9 +9,9 @@ from langgraph.errors import GraphBubbleUp
 from yarl import URL
 
 from agents.config.schema.models import ProviderName
-from agents.events import Context, Message
 from agents.models.endpoints import Endpoint
-from agents.models.types import Reply, Request
+from agents.turn.events import Context, Message
+from agents.turn.model_types import Reply, Request
 from approvals import spans
 
 _PROVIDERS: dict[ProviderName, str] = {

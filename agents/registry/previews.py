@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from agents.config.previews import PreviewPlan
+from agents.config.policy.previews import PreviewPlan
 from agents.registry.registry import Registry
 from agents.tools.base import Tool
 from approvals.types import DRY_RUN

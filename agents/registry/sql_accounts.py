@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from agents.config.loader import Config
 from agents.tools.base import ToolFailed
-from agents.tools.sql.database import Forbidden
+from agents.tools.kinds.sql.database import Forbidden
 
 _SECONDS = 5
 

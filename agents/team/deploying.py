@@ -7,13 +7,13 @@ from typing import Any, Literal
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
 
-from agents import prompts
 from agents.config.schema.team import stage_tool
-from agents.events import Context
 from agents.gate.gate import RefusedTool, ledger_key
 from agents.graph.graph_gate import pause
 from agents.team.state import Task
 from agents.team.team import Team
+from agents.turn import prompts
+from agents.turn.events import Context
 from approvals.rules.policy import Allow
 from storage.calls import ledger
 from storage.calls.ledger import LedgerEntry, State

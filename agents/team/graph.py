@@ -14,18 +14,18 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 from pydantic_core import to_jsonable_python
 
-from agents.events import Context, FileShared, Progress, Report
 from agents.gate.gate import ledger_key
 from agents.graph import history, provenance
 from agents.graph.model_step import Stamp
 from agents.stopping import Stopped
-from agents.team.artifacts.documents import ARTIFACTS
 from agents.team.artifacts.trail import Trail
+from agents.team.documents import ARTIFACTS
 from agents.team.progress import progress_of, summary
 from agents.team.state import PEOPLE, Move, Note, Step, Task, Transition, merge, task_in
 from agents.team.step_run import RoleGaveNoResult, StepRun
 from agents.team.steps import building, planning, shipping
 from agents.team.team import Team
+from agents.turn.events import Context, FileShared, Progress, Report
 from approvals.evidence.passages import limited
 from storage.checkpoints.checkpointer import look_at
 from storage.conversations.team import Record

@@ -9,17 +9,16 @@ from typing import get_args
 
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from agents.events import Context, TaskProgress
-from agents.files.attachments import excerpt
 from agents.models.errors import ModelFailed
-from agents.prompts import as_data
 from agents.stopping import Stopped, unless_stopped
-from agents.team import prompts
-from agents.team.artifacts import documents
+from agents.team import documents, prompts
 from agents.team.artifacts.trail import Trail
 from agents.team.deploying import deployment_of
 from agents.team.state import Phase, Task
 from agents.team.team import Team
+from agents.turn.attachments import excerpt
+from agents.turn.events import Context, TaskProgress
+from agents.turn.prompts import as_data
 
 TIMEOUT_SECONDS = 15.0
 """Seconds after which people get the facts without the project manager's words."""

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from agents.config.schema.team import HAND_IN, Role
-from agents.files.attachments import excerpt
-from agents.prompts import as_data
-from agents.team.artifacts import documents
+from agents.team import documents
 from agents.team.checks import HOUSE_RULES
 from agents.team.state import Step, Task
+from agents.turn.attachments import excerpt
+from agents.turn.prompts import as_data
 from storage.conversations.team import Record
 
 REMEMBERED = 10

@@ -11,12 +11,10 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 
 from agents.config.schema.agents import AgentEntry
 from agents.config.schema.team import HAND_IN, Stage, stage_tool
-from agents.events import Context
 from agents.graph import provenance
 from agents.graph.graph_gate import pause
 from agents.graph.model_step import ModelMiddleware, Stamp, stamp_of
 from agents.graph.tool_step import GateMiddleware
-from agents.models.types import Reply
 from agents.stopping import Stopped, unless_stopped
 from agents.team import cards, prompts
 from agents.team.artifacts.results import Result
@@ -27,6 +25,8 @@ from agents.team.state import Blocker, Move, Note, Step, Task
 from agents.team.team import MAX_STEPS, Team
 from agents.team.tools import Action, RoleTools
 from agents.tools.base import Invocation, Tool
+from agents.turn.events import Context
+from agents.turn.model_types import Reply
 from approvals.clearance.steps import NotRun, Ran
 from approvals.evidence.passages import limited
 from approvals.types import Arguments, Schema

@@ -10,8 +10,6 @@ from langchain_core.utils.json_schema import dereference_refs
 from pydantic import ValidationError
 
 from agents.config.schema.team import HAND_IN, WORKSPACE_TOOLS, WRITE_CODE, RoleName
-from agents.events import Context
-from agents.files.attachments import excerpt
 from agents.files.store import NoRoom
 from agents.registry.registry import Offer
 from agents.stopping import Stopped, unless_stopped
@@ -21,6 +19,8 @@ from agents.team.checks import LintRun, TestRun, is_acceptance, is_protected, sa
 from agents.team.state import Task
 from agents.team.team import Team
 from agents.tools.base import Invocation, Runner, Tool, ToolFailed
+from agents.turn.attachments import excerpt
+from agents.turn.events import Context
 from approvals import arguments
 from approvals.types import Schema
 

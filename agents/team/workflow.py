@@ -7,7 +7,6 @@ from langgraph.graph.state import CompiledStateGraph
 
 from agents.config.loader import Config
 from agents.config.schema.team import Stage, stage_tool
-from agents.events import Context, TaskProgress, Turn, ignore
 from agents.files.store import ConversationFiles
 from agents.gate.gate import Gate
 from agents.graph import provenance
@@ -19,6 +18,7 @@ from agents.team.artifacts import stories
 from agents.team.progress import progress_of, summary
 from agents.team.state import Task, task_in
 from agents.team.team import Team
+from agents.turn.events import Context, TaskProgress, Turn, ignore
 from approvals.arguments import Problems
 from approvals.decisions import Approvals
 from approvals.types import Call

@@ -1,1 +1,1 @@
-"""The kinds of tool that `signoff.yaml` can describe, and the one way in which all of them are run."""
+"""What all tools share, and in `kinds` the kinds of tool."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Protocol
 
-from agents.tools.masking import Mask
+from agents.tools.results.masking import Mask
 from approvals.arguments import Problems
 from approvals.types import Arguments, Preview, Schema, Terms
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel, RootModel
 
-from agents.config.schema.values import parts_of
+from agents.config_types.values import parts_of
 from agents.secrets import MASK, Secrets, named_like_a_secret
 from agents.tools.credentials import credentials_among
 from approvals.types import Setting, Target

@@ -15,8 +15,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator
 
-from agents.config.errors import did_you_mean
-from agents.config.schema.values import Text, parts_of
+from agents.config_types.errors import did_you_mean
+from agents.config_types.values import Text, parts_of
 from agents.tools.base import Declaration, DeclarationError
 from agents.tools.identity import SLOTS
 from approvals.types import Arguments

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from approvals import arguments, transitions
-from approvals.clearance import targets
+from approvals import arguments, break_glass, transitions
 from approvals.clearance.resources import OtherCalls, changed_by, resource_of
 from approvals.clearance.steps import PREVIEW_KEY, STOPPED, NotRun, Proposal, Ran, RunPreview, Wait
 from approvals.grants import coverage
-from approvals.on_call import break_glass
 from approvals.people import Membership, escalated, is_group, quorum_met
+from approvals.rules import targets
 from approvals.rules.policy import Allow, Deny, Facts, Verdict
 from approvals.transaction import ApprovalTransaction
 from approvals.types import DRY_RUN, Approval, Arguments, ByBreakGlass, ByGrant, Call, Preview, Terms

@@ -5,12 +5,12 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 
-from approvals import reach, record, transitions
-from approvals.clearance import admission, recovery, resumption, waiting
+from approvals import transitions
+from approvals.clearance import admission, reach, record, recovery, resumption, waiting
 from approvals.clearance.check import CallCheck, VotersUnknown
 from approvals.clearance.steps import STOPPED, Busy, Proposal, Ran, Run, RunPreview, Step, Wait
-from approvals.decisions.voters import VoterLookUps
 from approvals.grants import changes as grants
+from approvals.people.voters import VoterLookUps
 from approvals.transaction import ApprovalDeps, ApprovalTransaction
 from approvals.types import Approval, Call, Outcome, Preview
 from storage.calls import approvals as rows

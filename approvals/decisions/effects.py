@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from approvals import arguments, batches, transitions
+from approvals import arguments, batches, break_glass, transitions
 from approvals.arguments.fixed_values import with_changed_fixed_values
 from approvals.clearance import waiting
 from approvals.clearance.check import denial
@@ -11,7 +11,6 @@ from approvals.decisions.refusals import EXPIRED, AlreadyVoted, BadValues, Decis
 from approvals.evidence.calls import after_edit
 from approvals.grants import changes as grants
 from approvals.grants import coverage
-from approvals.on_call import break_glass
 from approvals.people import escalated, quorum_met
 from approvals.rules import reasons
 from approvals.rules.policy import LOOK_UP, Allow, Deny, Facts, needs_preview

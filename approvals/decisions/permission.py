@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from approvals import break_glass
 from approvals.decisions.refusals import DecisionRefused, Unchecked, not_yours, outdated, too_late
-from approvals.on_call import break_glass
 from approvals.people import Membership, may_vote
 from approvals.transaction import ApprovalDeps
 from approvals.types import (

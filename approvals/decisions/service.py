@@ -12,8 +12,8 @@ from approvals.callers import judged_as
 from approvals.decisions.effects import apply, edited_call, split_cards
 from approvals.decisions.permission import VoterInfo, choice_of, permit_decision, permit_glass
 from approvals.decisions.refusals import UNKNOWN, AlreadyVoted, DecisionRefused, Unchecked, outdated, too_late
-from approvals.decisions.voters import VoterLookUps
 from approvals.people import LookupFailed, Membership, NotFound
+from approvals.people.voters import VoterLookUps
 from approvals.transaction import ApprovalDeps, ApprovalTransaction
 from approvals.types import (
     Approval,

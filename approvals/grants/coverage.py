@@ -1,9 +1,9 @@
 """Whether a grant clears a call. Everything here only reads."""
 
 from approvals.arguments.exact_json import canonical
-from approvals.clearance import targets
 from approvals.evidence.calls import parts_of, sightings_in
 from approvals.people import Membership, may_vote
+from approvals.rules import targets
 from approvals.transaction import ApprovalTransaction
 from approvals.types import Approval, Arguments, ByGrant, Call, Grant, GrantEnding, GrantTerms, Status, Terms
 from storage.calls import approvals as rows

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from approvals.callers import judged_as
-from approvals.record import CallStatus, status_of
+from approvals.clearance.record import CallStatus, status_of
 from approvals.types import Arguments
 from storage.audit.calls import Logged
 from storage.audit.redaction import ERASED

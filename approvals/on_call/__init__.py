@@ -1,1 +1,1 @@
-"""What happens when nobody decides: escalation, its pages, break glass, and the review that follows it."""
+"""What happens when nobody decides: escalation, its pages, and the review of a use of break glass."""

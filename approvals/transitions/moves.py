@@ -4,9 +4,9 @@ import secrets
 from typing import Protocol, Unpack
 
 from approvals import batches
-from approvals.related import outdated_cards
 from approvals.state_machine import NEW, Move, status_after
 from approvals.transaction import ApprovalTransaction
+from approvals.transitions.related import outdated_cards
 from approvals.types import (
     Approval,
     Call,

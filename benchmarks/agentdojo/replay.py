@@ -16,7 +16,7 @@ from pydantic_core import to_json
 from sqlalchemy import delete
 
 from agents.config.loader import Config
-from agents.events import Message, Paused, Turn
+from agents.turn.events import Message, Paused, Turn
 from approvals.clearance.steps import PREVIEW_KEY
 from approvals.types import Approve, Person, Place, Reject
 from benchmarks.agentdojo import tools

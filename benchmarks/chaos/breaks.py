@@ -94,7 +94,7 @@ BREAKS = {
     "unknown": Break(
         "A 500 from a service is taken for a failure.",
         Wrong.UNTRUE,
-        "agents.tools.http.client.Client._fault",
+        "agents.tools.kinds.http.client.Client._fault",
         lambda *_: ToolFailed,
     ),
     "grant": Break(

@@ -3,7 +3,7 @@ import os
 import sys
 from pathlib import Path
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from benchmarks.evaluation.command import configure_logs, evaluate
 from bot.settings import load_environment
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from textwrap import shorten
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from agents.secrets import Secrets, in_url, named_like_a_secret
 from benchmarks.evaluation import trial
 from benchmarks.evaluation.tasks import TASKS

@@ -11,9 +11,9 @@ from agents.config.loader import Config
 from agents.gate.gate import full_arguments
 from agents.registry.registry import Registry
 from agents.tools.base import Tool
-from approvals import arguments, record
+from approvals import arguments
 from approvals.arguments.exact_json import canonical
-from approvals.clearance import ending
+from approvals.clearance import ending, record
 from approvals.rules import reasons
 from approvals.transaction import ApprovalDeps
 from approvals.types import Call

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Self
 
+from approvals.clearance.record import CallRecord, CallStatus
 from approvals.people import deciders
-from approvals.record import CallRecord, CallStatus
 from approvals.types import Approval, Arguments, Call, Status
 
 

@@ -423,7 +423,7 @@ def main() -> None:
     try:
         app()
     except Exception as error:
-        from agents.config.errors import ConfigError
+        from agents.config_types.errors import ConfigError
         from storage.errors import DatabaseSetupError, DatabaseUnavailable
 
         if isinstance(error, DatabaseUnavailable):

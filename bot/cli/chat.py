@@ -12,9 +12,9 @@ from io import TextIOWrapper
 
 import aiohttp
 
-from agents.config.checks.references import suggest
-from agents.config.errors import ConfigError
 from agents.config.loader import Config
+from agents.config.names import suggest
+from agents.config_types.errors import ConfigError
 from agents.models.endpoints import endpoints_in_use
 from approvals.callers import acting_as
 from approvals.history.rule_changes import record_start

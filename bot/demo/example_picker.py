@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from bot.app import Bot
 from bot.demo.example_run import example_setup
 from bot.demo.fake_slack import Sandbox

@@ -10,10 +10,10 @@ from typing import Self
 
 from pydantic import SecretStr
 
-from agents.config.errors import ConfigError
 from agents.config.loader import Config
 from agents.config.schema.audit import AuditSection
 from agents.config.schema.models import DEFAULT
+from agents.config_types.errors import ConfigError
 from agents.connections.catalog import Connections
 from bot.app import Bot, running_bot
 from bot.demo.fake_slack import Group, Person, Sandbox

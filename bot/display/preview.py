@@ -8,8 +8,7 @@ from itertools import islice
 from approvals.types import Approval, Preview
 from bot.display.dry_run import dry_run_rows
 from bot.display.rows import Path, path_label, result_fields, shape_at, text_rows
-from bot.display.values import UNSET, Row, Value, clip, shown
-from bot.display.wording.approval_text import tool_name
+from bot.display.values import UNSET, Row, Value, clip, shown, tool_name
 
 MAX_FIELDS_ON_CARD = 20
 _MAX_FIELDS = 500

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from agents.config.titles import PREVIEW, Placeholder, parse_title
+from agents.config.policy.titles import PREVIEW, Placeholder, parse_title
 from approvals.types import Approval
 from bot.display.preview import preview_fields
 from bot.display.rows import shape_at

@@ -133,3 +133,7 @@ def _list(items: list[object], shape: Shape, root: Schema) -> Value | None:
     if len(line := ", ".join(texts)) <= _SHORT and not any("," in text for text in texts):
         return Value(line, count if _types(shape) - {"array", "null"} else "")
     return Value("\n".join(texts), count)
+
+
+def tool_name(tool: str) -> str:
+    return clip(one_line(tool), 100) or "(no name)"

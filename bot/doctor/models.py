@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from agents import tracing
-from agents.config.errors import ConfigError
+from agents import langsmith as tracing
 from agents.config.loader import Config
 from agents.config.schema.models import DEFAULT
 from agents.config.schema.team import ROLES
+from agents.config_types.errors import ConfigError
 from agents.models.endpoints import endpoint_of
 from agents.models.errors import ModelFailed, RequestRefused, rename_advice
 from agents.models.model import Model

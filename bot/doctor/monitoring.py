@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 import aiohttp
 from yarl import URL
 
-from agents.config.errors import ConfigError
 from agents.config.loader import Config
+from agents.config_types.errors import ConfigError
 from bot.doctor.findings import Check, Finding, failed, ok, warning
 from bot.jobs.audit_push import NotDelivered, headers_of, post
 from bot.settings import Settings

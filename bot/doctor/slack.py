@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 import aiohttp
 
 from agents.config.channels import with_channel_ids
-from agents.config.errors import ConfigError
 from agents.config.loader import Config
 from agents.config.mentions import Mention, channels_in, people_in
+from agents.config_types.errors import ConfigError
 from approvals.people import LookupFailed, is_group
 from bot.doctor.findings import Check, Finding, failed, ok, warning
 from bot.http.api.routes import require_port

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 from functools import partial
 
-from agents.config.checks import self_approval
+from agents.config import self_approval
 from agents.config.loader import Config
 from agents.config.schema.team import TeamEntry
 from agents.connections.catalog import Connections
@@ -13,10 +13,10 @@ from agents.mcp.timeouts import McpTimeouts
 from agents.tasks import in_background
 from agents.team.checks import Checker
 from agents.tools.base import Declaration, ToolFailed
-from agents.tools.command.kind import Command
-from agents.tools.email.addresses import sender_from
-from agents.tools.email.kind import SendEmail
-from agents.tools.sql.kind import Sql
+from agents.tools.kinds.command.kind import Command
+from agents.tools.kinds.email.addresses import sender_from
+from agents.tools.kinds.email.kind import SendEmail
+from agents.tools.kinds.sql.kind import Sql
 from approvals.phrases import and_more
 from bot.doctor.findings import Check, Finding, failed, ok, warning
 

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 
 LARGEST_BODY = 4 * 1024 * 1024
 """The largest request body, in bytes. A click carries its whole view, which can be 250 kB before it is escaped."""

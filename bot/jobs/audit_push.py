@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from agents.addresses import proxy_for
 from agents.config.schema.audit import PushEntry
+from agents.proxies import proxy_for
 from agents.tasks import in_background, wait_for_event
 from bot.jobs.backoff import backoff
 from bot.timings import Timings

@@ -6,7 +6,7 @@ from typing import Self
 
 from agents.conversations import Conversations
 from agents.errors import ApprovalPendingError, NoPendingApprovalError
-from agents.events import Answered, Message, Paused, Progress
+from agents.turn.events import Answered, Message, Paused, Progress
 from approvals.decisions import Approvals
 from approvals.types import Approval, Status
 from storage.jobs.claims import Claim

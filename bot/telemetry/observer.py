@@ -4,7 +4,7 @@ import json
 import logging
 
 from agents.config.loader import Config
-from agents.events import Answered, Paused
+from agents.turn.events import Answered, Paused
 from approvals import spans
 from bot.telemetry.metrics import Metrics
 from storage.audit.chain import AuditEntry

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import unquote
 
-from agents.config.errors import ConfigError
 from agents.config.schema.models import is_http_url
+from agents.config_types.errors import ConfigError
 from agents.secrets import in_url
 
 _DEFAULT_ENDPOINT = "http://localhost:4318"

@@ -24,7 +24,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExport
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import Decision
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from agents.models.spans import is_pause
 from agents.secrets import Secrets
 from approvals import spans

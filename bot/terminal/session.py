@@ -16,8 +16,8 @@ from urllib.parse import quote_plus
 
 from agents.conversations import Conversations
 from agents.errors import ApprovalPendingError, InvalidDecisionError, NoPendingApprovalError
-from agents.events import Answered, Message, Paused, Turn
 from agents.stopping import Stopped, unless_stopped
+from agents.turn.events import Answered, Message, Paused, Turn
 from approvals.decisions import Approvals, BadValues
 from approvals.people import LookupFailed
 from approvals.types import Approval, Decision, Person, Place, Revise, Status

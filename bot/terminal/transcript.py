@@ -1,6 +1,6 @@
 """The terminal as the frontend of a turn."""
 
-from agents.events import (
+from agents.turn.events import (
     Answered,
     ModelAsked,
     Paused,

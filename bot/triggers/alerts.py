@@ -5,16 +5,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from agents.config.schema.triggers import TriggerEntry, is_id
-from agents.files.attachments import excerpt
 from agents.secrets import Secrets
 from agents.text import clean
+from agents.turn.attachments import excerpt
 from approvals.types import Place
 from bot.slack.client.payload_fields import child, joined, string
 from bot.slack.client.threads import Thread
 from bot.slack.client.web_api import Identity, Payload
 from bot.slack.incoming import content
 from bot.timings import Timings
-from bot.triggers import jobs, summaries, wording
+from bot.triggers import jobs, wording
+from bot.triggers.payloads import summaries
 from bot.triggers.webhooks import briefing
 from storage.jobs.inbox import NewJob
 from storage.triggers.firings import Firings, Notification, Start

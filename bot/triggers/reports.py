@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from agents import call_summary
 from agents.config.schema.file import File
 from agents.conversations import Conversations
-from agents.events import Answered, FileShared, Paused, Progress, ToolEnded
+from agents.turn import call_summary
+from agents.turn.events import Answered, FileShared, Paused, Progress, ToolEnded
 from approvals.callers import SCHEDULE
 from approvals.types import Approval
 from bot.slack.cards.status_text import code

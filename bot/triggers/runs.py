@@ -6,12 +6,12 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from agents import call_summary
 from agents.config.schema.file import File
 from agents.config.schema.triggers import ScheduleEntry
 from agents.conversations import Conversations
 from agents.errors import ApprovalPendingError
-from agents.events import Answered, Message, Paused, Turn
+from agents.turn import call_summary
+from agents.turn.events import Answered, Message, Paused, Turn
 from approvals.callers import SCHEDULE, TRIGGER
 from approvals.decisions import Approvals
 from approvals.types import Person

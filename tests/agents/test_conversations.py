@@ -8,7 +8,7 @@ from sqlalchemy import event, text
 
 from agents.config.loader import load_config
 from agents.errors import ApprovalPendingError, EmptyMessageError, InvalidDecisionError, NoPendingApprovalError
-from agents.events import Answered, Message, Paused, Turn
+from agents.turn.events import Answered, Message, Paused, Turn
 from approvals.types import Approve, Person, Place, Reject, Revise, Status
 from bot.app import open_core
 from bot.demo.fake_services.shop import Refund

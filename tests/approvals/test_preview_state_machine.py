@@ -17,7 +17,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from agents.config.previews import PreviewPlan
+from agents.config.policy.previews import PreviewPlan
 from agents.config.schema.rules.guarded import PreviewEntry
 from approvals.clearance.clearance import Clearance
 from approvals.clearance.resources import OtherCalls

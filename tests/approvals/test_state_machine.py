@@ -23,12 +23,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from sqlalchemy import text
 
-from agents.config.previews import PreviewPlan
+from agents.config.policy.previews import PreviewPlan
 from agents.config.schema.rules.guarded import PreviewEntry
 from agents.gate.direct import page_call
 from agents.tools.identity import identity_of
-from approvals import record, transitions
+from approvals import transitions
 from approvals.clearance import ending as direct_ending
+from approvals.clearance import record
 from approvals.clearance.clearance import Clearance
 from approvals.clearance.steps import CallOptions, Proposal, Ran, Run, RunPreview, Wait
 from approvals.decisions import Approvals, DecisionRefused, Unchecked
@@ -848,7 +849,7 @@ def test_no_move_leads_out_of_an_ending():
 def test_the_judge_notices_an_on_call_check_that_is_missing(monkeypatch, check, broken, noticed):
     monkeypatch.setattr(f"approvals.on_call.{check}", broken)
     if check == "break_glass.refusal":  # today's rule has the same wait
-        monkeypatch.setattr("approvals.on_call.break_glass.waited", lambda *_: HOUR)
+        monkeypatch.setattr("approvals.break_glass.waited", lambda *_: HOUR)
     with pytest.raises(AssertionError, match=noticed):
         [live(*example) for example in EXAMPLES if ON_CALL[0] in example]
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from bot.installation import find_installation
 
 FILE = {"signoff.yaml": ""}

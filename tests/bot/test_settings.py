@@ -1,6 +1,6 @@
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from bot.settings import Settings, load_environment
 
 

@@ -12,7 +12,7 @@ from agents.config.schema.file import File
 from agents.config.schema.rules.guarded import Guarded
 from agents.config.schema.team import RoleEntry, StageEntry
 from agents.config.schema.tools.tool import Size
-from agents.config.schema.values import format_duration
+from agents.config_types.values import format_duration
 
 WORDS = {str: "text", int: "integer", float: "number", bool: "boolean", timedelta: "duration", ByteSize: "size"}
 REFUSED = {(StageEntry, "when"), (Guarded, "read_only"), (Guarded, "idempotent")}

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import count
 
 from agents.config.loader import load_config
-from agents.events import Message, Turn
+from agents.turn.events import Message, Turn
 from approvals.types import Person, Place
 from bot.app import open_core
 from bot.settings import Settings

@@ -9,7 +9,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import MetaData, create_engine, insert, select, text
 
-from agents.events import Answered
+from agents.turn.events import Answered
 from approvals.types import Approve
 from storage import migrations
 from storage.audit import chain

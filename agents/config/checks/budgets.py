@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from agents.config.checks.references import caller_problems, refers
+from agents.config.names import caller_problems, refers
 from agents.config.schema.budgets import Budget
 from agents.config.schema.file import File
 from agents.config.yaml.problems import KeyPath, Problem

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from agents.config.checks.references import refers
+from agents.config.names import refers
 from agents.config.schema.commands import HELP
 from agents.config.schema.file import File
 from agents.config.yaml.problems import Problem

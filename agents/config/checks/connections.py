@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agents.config.checks.references import refers
+from agents.config.names import refers
 from agents.config.schema.file import File
 from agents.config.schema.tools.openapi import OperationEntry
 from agents.config.yaml.problems import KeyPath, Problem

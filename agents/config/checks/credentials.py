@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from agents.config.schema.file import File
 from agents.config.schema.tools.tool import Declared
-from agents.config.schema.values import parts_of
 from agents.config.yaml.document import Document
 from agents.config.yaml.problems import KeyPath, Problem
+from agents.config_types.values import parts_of
 from agents.json_values import leaves
 from agents.secrets import Secrets, in_url, named_like_a_secret
 from agents.tools.credentials import credentials_in_headers

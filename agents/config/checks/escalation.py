@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
-from agents.config.checks.references import refers
+from agents.config.names import refers
 from agents.config.schema.file import File
 from agents.config.schema.rules.rule import EscalationEntry
-from agents.config.schema.section import sections
 from agents.config.schema.tools.tool import Declared
 from agents.config.yaml.problems import KeyPath, Problem
+from agents.config_types.section import sections
 from agents.gate.direct import page_call
 from approvals import arguments
 from approvals.arguments.conversion import converted

@@ -6,8 +6,7 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError
 
-from agents.config.checks.references import refers
-from agents.config.errors import ConfigError
+from agents.config.names import refers
 from agents.config.schema.agents import AgentEntry, Memory
 from agents.config.schema.file import File
 from agents.config.schema.tools import built_in
@@ -16,9 +15,10 @@ from agents.config.schema.tools.tool import Declared
 from agents.config.yaml.document import Document
 from agents.config.yaml.problems import Problem
 from agents.config.yaml.text import read_text
+from agents.config_types.errors import ConfigError
 from agents.tools.base import DeclarationError
-from agents.tools.parameters import object_schema
-from agents.tools.python.kind import load
+from agents.tools.kinds.python.kind import load
+from agents.tools.schemas.parameters import object_schema
 from approvals.types import Schema
 
 INSTRUCTIONS = "AGENTS.md"

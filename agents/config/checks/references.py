@@ -1,29 +1,12 @@
 """Checks that the parts of signoff.yaml fit together. To add a check, write a function and list it in `CHECKS`."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 
-from agents.config.errors import did_you_mean
+from agents.config.names import caller_problems, refers
 from agents.config.schema.file import File
 from agents.config.schema.tools.mcp import entry_name
-from agents.config.yaml.problems import KeyPath, Problem
-from approvals.callers import API
-
-
-def suggest(name: str, known: Collection[str]) -> str:
-    """What to write in place of `name`, ready to append to a sentence."""
-    listed = f" Choose from: {', '.join(known)}." if known else " The file defines none."
-    return did_you_mean(name, known) or listed
-
-
-def refers(path: KeyPath, name: str | None, noun: str, known: Collection[str]) -> Iterator[Problem]:
-    """A problem if `name` is given but is not among the `known`."""
-    if name is not None and name not in known:
-        yield Problem(path, f'there is no {noun} "{name}".{suggest(name, known)}')
-
-
-def caller_problems(path: KeyPath, who: str, file: File) -> Iterator[Problem]:
-    if who.startswith(API):
-        yield from refers(path, who, "API caller", [f"{API}{name}" for name in file.api.callers])
+from agents.config.yaml.problems import Problem
+from agents.config_types.errors import did_you_mean
 
 
 def _callers(file: File) -> Iterator[Problem]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agents.config.checks.references import refers
+from agents.config.names import refers
 from agents.config.schema.file import File
 from agents.config.schema.team import DEPLOY, HAND_IN, STAGES, WORKSPACE_TOOLS, RoleName, TeamEntry, stage_tool
 from agents.config.schema.tools.tool import Declared

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from agents.config.checks.references import refers
+from agents.config.names import refers
 from agents.config.schema.file import File
 from agents.config.schema.team import ROLES
 from agents.config.schema.triggers import ScheduleEntry

@@ -9,8 +9,8 @@ from agents.config.openapi.examples import accepting
 from agents.config.openapi.inputs import Input
 from agents.config.openapi.schemas import Detail, Rewriter, TooDetailed
 from agents.config.openapi.spec import Refused, Spec
-from agents.tools.parameters import is_allowed_name
-from agents.tools.portable_schema import TooLarge, portable
+from agents.tools.schemas.parameters import is_allowed_name
+from agents.tools.schemas.portable_schema import TooLarge, portable
 from approvals.types import Schema
 
 MAX_TOOL_BYTES = 16_000

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from agents.config.errors import did_you_mean
 from agents.config.openapi.spec import Operation
 from agents.config.schema.rules.restrictions import restricted, restricts
 from agents.config.schema.tools.openapi import OperationSettings
+from agents.config_types.errors import did_you_mean
 from agents.tools.base import DeclarationError
 from approvals.rules.patterns import is_pattern, matches
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from agents.config.openapi.schemas import Rewriter, is_file
 from agents.config.openapi.spec import Node, Operation, Refused, Spec, mapping, prose, sequence, text_of
-from agents.tools.http.encoding import FORM, JSON, MULTIPART, Style, media_type
+from agents.tools.kinds.http.encoding import FORM, JSON, MULTIPART, Style, media_type
 
 Place = Literal["path", "query", "header", "field", "body"]
 """`field` is a property of the body, and `body` the whole of one that has no properties."""

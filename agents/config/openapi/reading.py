@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from agents.config.errors import ConfigError
 from agents.config.yaml.text import read_text
+from agents.config_types.errors import ConfigError
 
 MAX_MEGABYTES = 32
 

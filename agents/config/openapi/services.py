@@ -6,17 +6,17 @@ from typing import Any
 
 from yarl import URL
 
-from agents.config.errors import ConfigError
 from agents.config.openapi.choosing import choose
 from agents.config.openapi.spec import Operation, Refused, Spec
 from agents.config.openapi.tools import operation_entry
 from agents.config.schema.file import File
-from agents.config.schema.section import Section
 from agents.config.schema.tools.mcp import tool_name
 from agents.config.schema.tools.openapi import OperationEntry, OperationSettings, ServiceEntry
 from agents.config.yaml.document import Document
+from agents.config_types.errors import ConfigError
+from agents.config_types.section import Section
 from agents.tools.base import Declaration, DeclarationError
-from agents.tools.http.kind import Http
+from agents.tools.kinds.http.kind import Http
 from approvals.rules.patterns import is_pattern
 
 

@@ -10,8 +10,8 @@ from typing import Any
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 
-from agents.config.errors import ConfigError
 from agents.config.openapi.reading import read_spec_file
+from agents.config_types.errors import ConfigError
 
 _METHODS = ("get", "head", "options", "post", "put", "patch", "delete", "trace")
 _MAX_HOPS = 20

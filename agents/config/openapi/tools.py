@@ -8,16 +8,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from agents.config.errors import did_you_mean
 from agents.config.openapi.arguments import fitted, named
 from agents.config.openapi.inputs import PATH_SLOT, Input, Inputs
 from agents.config.openapi.spec import Operation, Refused, Spec, prose
 from agents.config.schema.tools.openapi import OperationEntry, OperationSettings, ServiceEntry
 from agents.config.schema.tools.tool import ToolEntry
-from agents.config.schema.values import Expanded, Part, parts_of
+from agents.config_types.errors import did_you_mean
+from agents.config_types.values import Expanded, Part, parts_of
 from agents.tools.base import DeclarationError
-from agents.tools.http.kind import Http
-from agents.tools.parameters import check_argument
+from agents.tools.kinds.http.kind import Http
+from agents.tools.schemas.parameters import check_argument
 from approvals.arguments import unstorable
 from approvals.types import Schema
 

@@ -6,9 +6,9 @@ from typing import Self
 from pydantic import Field, StrictBool, StrictInt, field_validator, model_validator
 
 from agents.config.schema.rules.rule import RuleEntry
-from agents.config.schema.section import Name, Section
 from agents.config.schema.team import TeamEntry
-from agents.config.schema.values import Duration, Text
+from agents.config_types.section import Name, Section
+from agents.config_types.values import Duration, Text
 from approvals.types import DEFAULT_EXPIRY, Schema
 
 _ONLY_FOR_OUR_OWN = (

@@ -4,8 +4,8 @@ import re
 
 from pydantic import Field, StrictBool, field_validator
 
-from agents.config.schema.section import Name, Section
-from agents.config.schema.values import Text
+from agents.config_types.section import Name, Section
+from agents.config_types.values import Text
 
 SHORTEST_TOKEN = 32
 SLACK_USER = r"[UW][A-Z0-9]{1,40}"

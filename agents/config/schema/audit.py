@@ -7,11 +7,11 @@ from typing import Self
 from pydantic import model_validator
 from yarl import URL
 
-from agents.config.schema.section import Section
 from agents.config.schema.tools.mcp import HeaderName, HeaderValue
+from agents.config_types.section import Section
 from agents.secrets import in_url
 from agents.tools.credentials import credentials_in_headers
-from agents.tools.http.lookup import WebAddress
+from agents.tools.kinds.http.lookup import WebAddress
 from agents.tools.templates import from_environment
 
 

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, StrictInt, model_validator
 
 from agents.config.schema.people import Requester
-from agents.config.schema.section import Name, Section
-from agents.config.schema.values import Zone
+from agents.config_types.section import Name, Section
+from agents.config_types.values import Zone
 
 
 class Cap(Section):

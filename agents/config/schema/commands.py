@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from agents.config.schema.section import Name, Section
-from agents.config.schema.values import Text
+from agents.config_types.section import Name, Section
+from agents.config_types.values import Text
 
 COMMAND_AGENT = "(command)"
 """Takes an agent's place in the call that a command makes."""

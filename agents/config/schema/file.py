@@ -16,7 +16,6 @@ from agents.config.schema.people import ChannelOrDm, Members, PeopleSection
 from agents.config.schema.retention import RetentionSection
 from agents.config.schema.rules.guarded import Guarded
 from agents.config.schema.rules.rule import DefaultsSection, FreezeSection
-from agents.config.schema.section import Name, Section
 from agents.config.schema.team import HAND_IN, ROLES, STAGES, WORKSPACE_TOOLS, TeamEntry, stage_tool
 from agents.config.schema.tools.built_in import BUILT_IN, brought_by, interrupts_of, result_tool, review_rules
 from agents.config.schema.tools.connections import ConnectionEntry
@@ -24,8 +23,9 @@ from agents.config.schema.tools.mcp import ServerEntry, ServerName, entry_name
 from agents.config.schema.tools.openapi import OperationEntry, ServiceEntry
 from agents.config.schema.tools.tool import ToolEntry
 from agents.config.schema.triggers import Automation, ScheduleEntry, TriggerEntry
-from agents.config.schema.values import Duration, Zone
 from agents.config.yaml.problems import KeyPath
+from agents.config_types.section import Name, Section
+from agents.config_types.values import Duration, Zone
 from approvals.callers import API, SCHEDULE, TRIGGER
 from approvals.rules.patterns import key_for
 from approvals.rules.policy import DEFAULTS

@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, StrictBool, StrictInt, field_validator, model_validator
 
-from agents.addresses import is_web_address
-from agents.config.schema.section import Name, Section
-from agents.config.schema.values import Duration, Text
+from agents.config_types.section import Name, Section
+from agents.config_types.values import Duration, Text
+from agents.proxies import is_web_address
 
 DEFAULT = "default"
 """The name of the entry that serves the agents which pick none."""

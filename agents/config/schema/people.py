@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt
 
-from agents.config.schema.section import Section
-from agents.config.schema.values import Text
+from agents.config_types.section import Section
+from agents.config_types.values import Text
 from approvals.rules.policy import DM
 
 _USER = re.compile(r"[UW][A-Z0-9]+|api:[A-Za-z][\w-]*")

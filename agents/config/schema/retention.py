@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from pydantic import field_validator
 
-from agents.config.schema.section import Section
-from agents.config.schema.values import Duration
+from agents.config_types.section import Section
+from agents.config_types.values import Duration
 
 _SHORTEST = timedelta(days=2)
 

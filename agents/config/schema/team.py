@@ -7,9 +7,9 @@ from pydantic import Field, StrictInt, field_validator
 
 from agents.config.schema.rules.guarded import Guarded
 from agents.config.schema.rules.rule import RuleEntry
-from agents.config.schema.section import Name, Section
-from agents.config.schema.values import Text
-from agents.team.checks.settings import GateSettings, SandboxSettings
+from agents.config.schema.team_checks import GateSettings, SandboxSettings
+from agents.config_types.section import Name, Section
+from agents.config_types.values import Text
 
 RoleName = Literal[
     "product_owner",

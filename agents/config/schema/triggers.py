@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, StrictInt, field_validator, model_validator
 
-from agents.config.matching import has_words, shows_label
+from agents.config.schema.alert_matching import has_words, shows_label
 from agents.config.schema.people import ChannelId, UserId
-from agents.config.schema.section import Name, Section
-from agents.config.schema.values import Duration, Text, Zone
+from agents.config_types.section import Name, Section
+from agents.config_types.values import Duration, Text, Zone
 
 SHORTEST_TOKEN = 16
 

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from agents.config.errors import ConfigError
-from agents.config.schema.values import parts_of
 from agents.config.yaml.problems import KeyPath, Problem, first_problem
 from agents.config.yaml.stand_ins import with_stand_ins
 from agents.config.yaml.text import decoded, read_bytes
 from agents.config.yaml.tree import MAX_DEPTH, TOO_DEEP, Node, parse_tree
 from agents.config.yaml.variables import VariableError, conceal, expand
+from agents.config_types.errors import ConfigError
+from agents.config_types.values import parts_of
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -8,8 +8,8 @@ from typing import Annotated, Union, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from agents.config.errors import did_you_mean
 from agents.config.yaml.tree import Node
+from agents.config_types.errors import did_you_mean
 
 KeyPath = tuple[str | int, ...]
 

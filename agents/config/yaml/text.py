@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 
 
 def read_text(path: Path, max_megabytes: int = 1) -> str:

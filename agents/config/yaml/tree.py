@@ -12,8 +12,8 @@ from pathlib import Path
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from agents.config.errors import ConfigError
 from agents.config.yaml.syntax import composed, dropped_channel, explain_syntax, misleading, misreading
+from agents.config_types.errors import ConfigError
 
 MAX_DEPTH = 50
 TOO_DEEP = f"this is nested more than {MAX_DEPTH} levels deep. Flatten it."

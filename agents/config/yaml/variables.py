@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from agents.config.errors import did_you_mean
-from agents.config.schema.values import Expanded, Part
+from agents.config_types.errors import did_you_mean
+from agents.config_types.values import Expanded, Part
 
 _REFERENCE = re.compile(r"(?P<escape>\$\$\{)|\$\{(?:(?P<name>[A-Za-z_][A-Za-z0-9_]*)\})?")
 

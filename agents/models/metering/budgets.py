@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, time
 
 from agents.config.schema.budgets import Budget, BudgetsSection, Cap
-from agents.events import Context
 from agents.models.errors import OverBudget
+from agents.turn.events import Context
 from approvals.callers import judged_as
 from storage.conversations import usage
 from storage.conversations.usage import Share, Sum

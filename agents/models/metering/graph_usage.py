@@ -11,9 +11,9 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
 
 from agents.config.schema.models import ModelEntry
-from agents.events import Context
 from agents.models.metering.usage import Meter
-from agents.models.types import Request, Usage, tokens_in
+from agents.turn.events import Context
+from agents.turn.model_types import Request, Usage, tokens_in
 
 
 class GraphUsage(AsyncCallbackHandler):

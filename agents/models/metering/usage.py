@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from agents.config.schema.budgets import BudgetsSection
 from agents.config.schema.models import ModelEntry, Prices
-from agents.events import Context
 from agents.models.metering.budgets import Budgets
-from agents.models.types import Usage
+from agents.turn.events import Context
+from agents.turn.model_types import Usage
 from storage.conversations import usage
 from storage.conversations.usage import Use
 from storage.database import Database

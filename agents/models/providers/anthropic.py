@@ -11,7 +11,7 @@ from agents.models.endpoints import Endpoint
 from agents.models.providers.base import given
 from agents.models.providers.http import PLACEHOLDER_KEY, HttpProvider, Mender
 from agents.models.reading.streaming import PartialReply
-from agents.models.types import Request
+from agents.turn.model_types import Request
 
 MAX_TOKENS = 16_384
 """Unless the file says otherwise. The API requires a limit."""

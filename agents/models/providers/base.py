@@ -10,7 +10,7 @@ from langchain_core.language_models import BaseChatModel
 from agents.models.endpoints import Endpoint
 from agents.models.errors import ModelFailed
 from agents.models.reading.streaming import PartialReply
-from agents.models.types import Request
+from agents.turn.model_types import Request
 
 
 class Provider(ABC):

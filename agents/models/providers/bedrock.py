@@ -17,13 +17,13 @@ from langchain_aws import ChatBedrockConverse
 from langchain_core.messages import AIMessage
 from urllib3.exceptions import HTTPError
 
-from agents.addresses import is_loopback
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from agents.models.endpoints import Endpoint
 from agents.models.errors import ServerError, Unreachable
 from agents.models.providers.base import Provider, given
 from agents.models.reading.streaming import PartialReply
-from agents.models.types import Definition, Request
+from agents.proxies import is_loopback
+from agents.turn.model_types import Definition, Request
 
 _MAX_CONNECTIONS = 200
 _NO_REGION = "AWS_REGION is not set. Set it to the region whose Bedrock you use, like us-east-1."

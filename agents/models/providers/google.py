@@ -13,7 +13,7 @@ from agents.models.endpoints import Endpoint
 from agents.models.providers.base import given
 from agents.models.providers.http import PLACEHOLDER_KEY, HttpProvider
 from agents.models.reading.streaming import PartialReply
-from agents.models.types import Definition, Request
+from agents.turn.model_types import Definition, Request
 
 _UNSIGNED = base64.urlsafe_b64decode("skip_thought_signature_validator")
 """Gemini's stand-in for a signature, as the bytes that the SDK encodes to those words."""

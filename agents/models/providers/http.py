@@ -13,13 +13,13 @@ from typing import Any, cast
 import httpx2
 from langchain_core.messages import AIMessage
 
-from agents.addresses import is_loopback
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from agents.models.endpoints import Endpoint
 from agents.models.errors import ServerError, Unreachable
 from agents.models.providers.base import Provider
 from agents.models.reading.streaming import PartialReply, Runaway
-from agents.models.types import Request
+from agents.proxies import is_loopback
+from agents.turn.model_types import Request
 
 PLACEHOLDER_KEY = "none"
 """What each SDK is given, so that it looks for no key of its own. The real one is set on each request."""

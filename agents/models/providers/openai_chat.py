@@ -17,7 +17,7 @@ from agents.models.endpoints import Endpoint
 from agents.models.providers.base import given
 from agents.models.providers.openai import OpenAIProvider
 from agents.models.reading.streaming import PartialReply
-from agents.models.types import Request
+from agents.turn.model_types import Request
 
 Json = dict[str, Any]
 

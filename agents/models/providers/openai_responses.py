@@ -10,7 +10,7 @@ from agents.models.providers.base import given
 from agents.models.providers.http import Mender
 from agents.models.providers.openai import OpenAIProvider
 from agents.models.reading.streaming import PartialReply
-from agents.models.types import Request
+from agents.turn.model_types import Request
 
 
 class OpenAIResponses(OpenAIProvider):

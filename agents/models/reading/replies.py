@@ -8,9 +8,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
-from agents.models.prompt import PROVIDER_DATA
-from agents.models.types import Reply
 from agents.text import clean
+from agents.turn.model_types import PROVIDER_DATA, Reply
 from approvals.arguments import exact_json, unstorable
 
 # Models add their own namespace before a tool's name, and servers leave control tokens behind it.

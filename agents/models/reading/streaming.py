@@ -9,8 +9,8 @@ from langchain_core.messages import AIMessage, AIMessageChunk, UsageMetadata, me
 from langchain_core.messages.ai import add_usage
 from langchain_core.messages.tool import ToolCallChunk
 
-from agents.models.types import ProviderData, RawCall, Request, Usage, tokens_in
 from agents.text import clean
+from agents.turn.model_types import ProviderData, RawCall, Request, Usage, tokens_in
 
 MAX_TEXT = 100_000
 MAX_WRITTEN = 500_000

@@ -8,8 +8,8 @@ from itertools import takewhile
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 
-from agents.models.types import Reply
 from agents.text import clean
+from agents.turn.model_types import Reply
 from storage.conversations import team
 from storage.conversations.team import Kind, Record
 from storage.database import Database

@@ -10,7 +10,7 @@ from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
-from agents.tools.command.process import run_process
+from agents.tools.kinds.command.process import run_process
 
 TMP_SIZE = 256 * 2**20
 _SHARED_MEMORY_SIZE = 16 * 2**20

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Coroutine, Iterable
 from typing import Any, TypeVar
 
+from agents.config.schema.team_checks import GateSettings, SandboxSettings
 from agents.team.checks.bubblewrap import Unavailable
 from agents.team.checks.layout import Files, safe_path
 from agents.team.checks.linters import check_types, joined, lint, not_run, scan
@@ -11,7 +12,6 @@ from agents.team.checks.project import Project
 from agents.team.checks.readiness import require_ready
 from agents.team.checks.reports import Gate, GateName, GateReport, LintRun, TestRun, listed
 from agents.team.checks.sandbox import Sandbox
-from agents.team.checks.settings import GateSettings, SandboxSettings
 from agents.team.checks.suites import FOLDERS, Suite, SuiteRun, combined, has_tests, run_suites, suite_of
 
 T = TypeVar("T")

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
 
+from agents.config.schema.team_checks import GateSettings
 from agents.team.checks.layout import Files, is_protected, safe_path
-from agents.team.checks.settings import GateSettings
 
 HOUSE_RULES = """\
 Source goes under src/, with every function annotated. The engineer's tests go under tests/ and the quality \

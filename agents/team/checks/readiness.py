@@ -4,9 +4,9 @@ import shlex
 
 from pydantic import BaseModel, ValidationError
 
+from agents.config.schema.team_checks import GateSettings, SandboxSettings
 from agents.team.checks.bubblewrap import Unavailable
 from agents.team.checks.sandbox import PROBE, Sandbox
-from agents.team.checks.settings import GateSettings, SandboxSettings
 
 
 class _Probe(BaseModel):

@@ -11,11 +11,11 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from agents.config.schema.values import format_duration
+from agents.config.schema.team_checks import WORKSPACE, SandboxSettings
+from agents.config_types.values import format_duration
 from agents.team.checks.bubblewrap import Bubblewrap, Unavailable
 from agents.team.checks.layout import Files
-from agents.team.checks.settings import WORKSPACE, SandboxSettings
-from agents.tools.command.process import Finished, run_process
+from agents.tools.kinds.command.process import Finished, run_process
 
 RUN_PYTEST = "../checks/run_pytest.py"
 PROBE = "../checks/probe.py"

@@ -2,15 +2,15 @@
 
 import re
 
-from agents.files.attachments import excerpt
-from agents.prompts import as_data
 from agents.stopping import unless_stopped
-from agents.team.artifacts.documents import bullets
 from agents.team.artifacts.results import Cases, Review, Summary
 from agents.team.checks import TestRun, is_acceptance
 from agents.team.checks.layout import ACCEPTANCE
+from agents.team.documents import bullets
 from agents.team.state import CheckedCase, Gates, Move, Note
 from agents.team.step_run import StepRun
+from agents.turn.attachments import excerpt
+from agents.turn.prompts import as_data
 
 _MAX_REPORT_CHARS = 6_000
 _MAX_REASON_CHARS = 1_500

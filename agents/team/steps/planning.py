@@ -2,8 +2,8 @@
 
 from agents.config.schema.team import APPROVE_ARCHITECTURE
 from agents.team.artifacts import stories
-from agents.team.artifacts.documents import bullets
 from agents.team.artifacts.results import Backlog, Clarification, Design, DesignReview
+from agents.team.documents import bullets
 from agents.team.state import PEOPLE, Move, Note
 from agents.team.step_run import StepRun
 from approvals.clearance.steps import NotRun, Ran

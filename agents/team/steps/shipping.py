@@ -6,11 +6,9 @@ import re
 import zipfile
 from contextlib import suppress
 
-from agents.events import FileShared
-from agents.files.attachments import excerpt
 from agents.files.store import NoRoom
 from agents.stopping import Stopped
-from agents.team.artifacts import documents
+from agents.team import documents
 from agents.team.artifacts.results import Rollout, Summary
 from agents.team.artifacts.trail import as_lines
 from agents.team.artifacts.workspace import CHECKED
@@ -19,6 +17,8 @@ from agents.team.deploying import deploy_calls
 from agents.team.state import PEOPLE, Move, Note
 from agents.team.step_run import RoleGaveNoResult, StepRun
 from agents.team.steps.planning import is_rejection, undecided
+from agents.turn.attachments import excerpt
+from agents.turn.events import FileShared
 from approvals.clearance.steps import NotRun
 from storage.calls.ledger import State
 from storage.conversations.files import File

@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from agents.files.spreadsheets import as_text
 from storage.audit.chain import PRUNED, REDACTED, AuditEntry, Beginning, Broken, Chain, Intact, Redactions
 

@@ -7,7 +7,7 @@ from dataclasses import fields
 from datetime import datetime
 from pathlib import Path
 
-from agents.config.errors import ConfigError, did_you_mean
+from agents.config_types.errors import ConfigError, did_you_mean
 from agents.files.spreadsheets import as_text
 from bot.cli.audit.exported import PREVIOUS, verify_export
 from bot.cli.audit.output import json_cell, start_csv, write_utf8

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from mcp.client.oauth import OAuthError, PreRegistrationRequiredError
 
-from agents.config.checks.references import suggest
-from agents.config.errors import ConfigError
 from agents.config.loader import Config
+from agents.config.names import suggest
+from agents.config_types.errors import ConfigError
 from agents.connections.catalog import KEY_ADVICE, Connections, connections_of
 from agents.tools.base import ToolFailed
 from bot.cli.login.redirect import awaiting_redirect, open_browser

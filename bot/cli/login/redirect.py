@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from yarl import URL
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 
 _NOT_THE_ANSWER = "That is not the answer to this login. Paste the whole address, which has `code=` and `state=` in it."
 

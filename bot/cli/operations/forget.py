@@ -8,8 +8,8 @@ from functools import partial
 import typer
 from yarl import URL
 
-from agents.config.errors import ConfigError
 from agents.config.loader import Config
+from agents.config_types.errors import ConfigError
 from bot.cli.operations.database import on_database, operator
 from bot.jobs.retention import running_totals
 from bot.settings import Settings

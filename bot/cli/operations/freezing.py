@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from agents.config.errors import ConfigError, did_you_mean
+from agents.config_types.errors import ConfigError, did_you_mean
 from approvals import freeze as switch
 from approvals.rules.patterns import matches
 from bot.cli.operations.database import on_database, operator

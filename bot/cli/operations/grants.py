@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from approvals.grants import upkeep
 from approvals.phrases import in_utc
 from approvals.types import Approval

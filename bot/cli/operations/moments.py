@@ -5,8 +5,8 @@ from datetime import UTC, datetime, tzinfo
 
 from pydantic import TypeAdapter, ValidationError
 
-from agents.config.errors import ConfigError
-from agents.config.schema.values import Duration
+from agents.config_types.errors import ConfigError
+from agents.config_types.values import Duration
 
 
 def parse_moment(option: str, given: str, zone: tzinfo = UTC) -> datetime:

@@ -4,9 +4,9 @@ import asyncio
 import secrets
 from datetime import UTC, datetime
 
-from agents.config.checks.references import suggest
-from agents.config.errors import ConfigError
 from agents.config.loader import Config
+from agents.config.names import suggest
+from agents.config_types.errors import ConfigError
 from bot.cli.operations.database import on_database
 from bot.settings import Settings
 from bot.slack.client.channels import resolve_for_a_command

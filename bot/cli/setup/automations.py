@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from agents.config.loader import Config
 from agents.config.schema.triggers import Automation, ScheduleEntry, TriggerEntry, is_id
-from agents.config.schema.values import format_duration
+from agents.config_types.values import format_duration
 from approvals.types import Place
 from bot.slack.incoming.routing import Route
 

@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from agents.config.checks import self_approval
+from agents.config import self_approval
 from agents.config.checks.connections import connection_uses
 from agents.config.loader import DEFAULT_PATH, Config
 from agents.config.schema.api import CallerEntry
@@ -15,7 +15,7 @@ from agents.config.schema.rules.rule import BreakGlassEntry, DefaultsSection, Es
 from agents.config.schema.tools.built_in import ASK_PERSON
 from agents.config.schema.tools.openapi import OperationEntry
 from agents.config.schema.tools.tool import ToolEntry
-from agents.config.schema.values import format_duration
+from agents.config_types.values import format_duration
 from approvals.rules import reasons
 from approvals.rules.policy import DM
 from approvals.types import ALL_CHOICES

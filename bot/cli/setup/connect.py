@@ -7,12 +7,12 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from agents.config.errors import ConfigError
 from agents.config.openapi.choosing import choose
 from agents.config.openapi.services import checked_entry
 from agents.config.openapi.spec import Operation, Refused, Spec, prose, text_of
 from agents.config.schema.tools.mcp import ServerName, tool_name
 from agents.config.schema.tools.openapi import OperationSettings, ServiceEntry
+from agents.config_types.errors import ConfigError
 from agents.tools.base import DeclarationError
 from approvals.rules.patterns import is_pattern
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agents.config import json_schema
-from agents.config.checks.references import suggest
-from agents.config.errors import ConfigError
 from agents.config.loader import DEFAULT_PATH
+from agents.config.names import suggest
 from agents.config.yaml.tree import Node, parse_tree
+from agents.config_types.errors import ConfigError
 from bot.cli.setup.model_choice import model_lines
 from bot.demo import scripts
 from bot.slack.client.manifest import creation_link, manifest

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from agents.config.errors import ConfigError
 from agents.config.loader import DEFAULT_PATH
 from agents.config.schema.commands import DEFAULT_SLASH_COMMAND, slash_name
 from agents.config.schema.models import is_http_url
 from agents.config.yaml.text import read_text
 from agents.config.yaml.tree import parse_tree
 from agents.config.yaml.variables import VariableError, expand
+from agents.config_types.errors import ConfigError
 from bot.slack.client.manifest import EVENTS_PATH, as_yaml, manifest
 
 

@@ -4,8 +4,8 @@ import sys
 
 from rich.prompt import Prompt
 
-from agents.config.checks.references import suggest
-from agents.config.errors import ConfigError
+from agents.config.names import suggest
+from agents.config_types.errors import ConfigError
 from agents.models.vendors import OPENAI, VENDORS
 
 _UNPINNED = (

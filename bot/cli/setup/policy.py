@@ -1,7 +1,7 @@
 """`signoff policy test`."""
 
-from agents.config.checks.examples import failures, unreached
 from agents.config.loader import Config
+from agents.config.rule_examples import failures, unreached
 
 
 def run_examples(config: Config) -> bool:

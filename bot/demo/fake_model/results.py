@@ -1,4 +1,4 @@
-"""Reads a tool's result back out of the words in which `agents.prompts` gives it to a model."""
+"""Reads a tool's result back out of the words in which `agents.turn.prompts` gives it to a model."""
 
 import json
 import re

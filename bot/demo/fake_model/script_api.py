@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NoReturn
 
-from agents.prompts import SUMMARISE
+from agents.turn.prompts import SUMMARISE
 from approvals.types import Arguments
 from bot.demo.fake_model.request import Message, ModelRequest, ToolCall
 from bot.demo.fake_model.results import Result

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 
+from bot.demo.fake_slack.content import Stream, StreamState, Task
 from bot.demo.fake_slack.messages import text
 from bot.demo.fake_slack.messages.chunks import all_words
-from bot.demo.fake_slack.messages.content import Stream, StreamState, Task
 from bot.demo.fake_slack.options import Timing
 from bot.demo.fake_slack.workspace import Message, Workspace
 

@@ -6,7 +6,7 @@ import secrets
 import time
 from dataclasses import dataclass
 
-from bot.demo.fake_slack.messages.content import File, Upload
+from bot.demo.fake_slack.content import File, Upload
 from bot.demo.fake_slack.workspace import BOT_USER, Workspace
 
 _MIMETYPE = re.compile(r"[\w.+-]+/[\w.+-]+", re.ASCII)

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 
+from bot.demo.fake_slack.access.grants import Grants
+from bot.demo.fake_slack.access.scopes import Scopes
 from bot.demo.fake_slack.activity import Activity
 from bot.demo.fake_slack.files import Files
 from bot.demo.fake_slack.options import Features, Timing
 from bot.demo.fake_slack.transport.event_delivery import EventDelivery
 from bot.demo.fake_slack.transport.events import Events
 from bot.demo.fake_slack.transport.sockets import Sockets
-from bot.demo.fake_slack.web_api.grants import Grants
-from bot.demo.fake_slack.web_api.scopes import Scopes
 from bot.demo.fake_slack.workspace import Workspace
 
 

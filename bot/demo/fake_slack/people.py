@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from bot.demo.fake_slack import slash_commands
+from bot.demo.fake_slack.content import Upload
 from bot.demo.fake_slack.errors import ApiError, Refused
 from bot.demo.fake_slack.installation import Installation
 from bot.demo.fake_slack.messages import forms, text
 from bot.demo.fake_slack.messages.attachments import numbered
-from bot.demo.fake_slack.messages.content import Upload
 from bot.demo.fake_slack.messages.limits import POSTED_TEXT
 from bot.demo.fake_slack.messages.payloads import interaction_json, message_json, view_json
 from bot.demo.fake_slack.transport.events import Deliveries

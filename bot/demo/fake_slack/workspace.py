@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from bot.demo.fake_slack.content import File, Stream, Task
 from bot.demo.fake_slack.errors import Refused
-from bot.demo.fake_slack.messages.content import File, Stream, Task
 
 Json = dict[str, Any]
 ChannelKind = Literal["channel", "group", "im", "mpim"]

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import bot
-from agents.config.errors import ConfigError
 from agents.config.loader import Config
+from agents.config_types.errors import ConfigError
 from bot.demo.fake_model.script_api import Script
 from bot.demo.fake_slack import Group, Person
 from bot.demo.web import Panel, Suggestion

@@ -4,7 +4,7 @@ import re
 from dataclasses import asdict
 from itertools import groupby
 
-from bot.demo.fake_slack.messages.content import Stream, Task
+from bot.demo.fake_slack.content import Stream, Task
 from bot.demo.fake_slack.workspace import Json, Message
 
 _COLOURS = {"good": "#2eb886", "warning": "#daa038", "danger": "#d01a52"}

@@ -7,7 +7,7 @@ from approvals.phrases import listed
 from approvals.rules.totals import describe
 from approvals.types import Approval, Group, ReasonRule, is_rule_name
 from bot.display.rows import title_at
-from bot.display.values import clip, one_line
+from bot.display.values import one_line
 from bot.display.wording.origin_text import other_values
 from bot.display.wording.reach_text import reach_remarks
 
@@ -15,10 +15,6 @@ NOT_AN_APPROVAL = "This is a question, not an approval: your answer approves not
 REFUSED = "The service refused the edited call, so nothing was changed. You can edit it again."
 
 _CALLER_ACTS = "Signoff runs nothing. It gives the decision to the caller, and does not see what the caller then does."
-
-
-def tool_name(tool: str) -> str:
-    return clip(one_line(tool), 100) or "(no name)"
 
 
 def remarks(approval: Approval) -> dict[str, str]:

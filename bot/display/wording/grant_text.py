@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from agents.config.schema.values import format_duration
+from agents.config_types.values import format_duration
 from approvals.grants.coverage import values_of
 from approvals.types import Approval, Arguments, GrantTerms
 from bot.display.rows import title_at

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from agents.config.schema.values import format_duration
+from agents.config_types.values import format_duration
 from approvals.phrases import in_utc
 from approvals.types import Approval, BrokenGlass, PageProgress, Status
 from bot.display.values import one_line

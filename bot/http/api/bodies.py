@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from approvals import types
 from approvals.arguments import unstorable
+from approvals.clearance.record import CallRecord, CallStatus
 from approvals.people import deciders, shortfall
-from approvals.record import CallRecord, CallStatus
 from approvals.rules import reasons
 from approvals.types import Approval, Origin, Status, is_rule_name
 from bot.display.choices import Option, options

@@ -10,7 +10,7 @@ from pydantic_core import PydanticCustomError
 
 from agents.config.schema.api import SLACK_USER
 from agents.tools.base import Tool
-from approvals.record import CallStatus
+from approvals.clearance.record import CallStatus
 from approvals.rules import reasons
 from bot.calls.state import CallState
 from bot.display.wording.reach_text import too_few_text

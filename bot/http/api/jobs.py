@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from agents.conversations import Conversations
 from agents.errors import DomainError
-from agents.events import Answered, Message, Paused, Turn
+from agents.turn.events import Answered, Message, Paused, Turn
 from approvals.decisions import Approvals
 from approvals.types import Approval, Decision, Person, Place
 from bot.http.api.bodies import ChatRequest, Problem, ReviewRequest, Thread

@@ -11,11 +11,11 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from agents.config.errors import ConfigError
 from agents.config.loader import Config
+from agents.config_types.errors import ConfigError
 from agents.errors import DomainError, EmptyMessageError, NoPendingApprovalError
 from agents.secrets import Secrets
-from approvals import record
+from approvals.clearance import record
 from approvals.decisions import Approvals
 from bot.http.api.bodies import ID, ChatRequest, ReviewRequest, Thread
 from bot.http.api.callers import Caller, Callers, thread_id_of

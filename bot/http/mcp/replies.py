@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from agents.config.schema.api import STATUS_TOOL
-from approvals.record import CallStatus
+from approvals.clearance.record import CallStatus
 from bot.calls.state import CallState
 from bot.display.wording.reach_text import too_few_text
 

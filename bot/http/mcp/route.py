@@ -6,8 +6,8 @@ from http import HTTPStatus
 
 from aiohttp import hdrs, web
 
-from agents.addresses import is_loopback
 from agents.config.loader import Config
+from agents.proxies import is_loopback
 from agents.secrets import Secrets
 from approvals.arguments import exact_json
 from bot.calls.service import Calls

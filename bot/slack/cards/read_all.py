@@ -9,8 +9,8 @@ from approvals.types import Approval, Status
 from bot.display.preview import preview_rows, preview_title
 from bot.display.rows import argument_rows, result_rows
 from bot.display.titles import title
-from bot.display.values import Row, Value, clip, one_line
-from bot.display.wording.approval_text import remarks, tool_name
+from bot.display.values import Row, Value, clip, one_line, tool_name
+from bot.display.wording.approval_text import remarks
 from bot.display.wording.related_text import warnings
 from bot.slack.blocks import View, actions, button, context, modal, plain_text
 from bot.slack.cards.refs import PageRef, Ref

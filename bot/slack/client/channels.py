@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator
 import aiohttp
 
 from agents.config.channels import channel_names, with_channel_ids
-from agents.config.errors import ConfigError, did_you_mean
 from agents.config.loader import Config
 from agents.config.mentions import Mention
+from agents.config_types.errors import ConfigError, did_you_mean
 from bot.settings import Settings
 from bot.slack.client.web_api import TIMEOUT, Payload, SlackApi, SlackRefused, SlackUnavailable
 

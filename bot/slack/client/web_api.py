@@ -11,8 +11,8 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from agents.addresses import is_loopback
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
+from agents.proxies import is_loopback
 from bot.jobs.handlers import Outage
 from bot.jobs.slots import sleep_without_slot
 from bot.timings import Timings

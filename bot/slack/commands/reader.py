@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from agents.config.errors import did_you_mean
 from agents.config.loader import Config
 from agents.config.schema.commands import COMMAND_AGENT, HELP, CommandEntry
+from agents.config_types.errors import did_you_mean
 from agents.gate.direct import direct_call
 from agents.gate.gate import full_arguments
 from agents.secrets import MASK

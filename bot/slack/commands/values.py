@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agents.config.errors import did_you_mean
+from agents.config_types.errors import did_you_mean
 from approvals.arguments import exact_json
 from approvals.arguments.conversion import converted
 from approvals.arguments.schema_types import Shape

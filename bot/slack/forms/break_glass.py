@@ -1,6 +1,6 @@
 """The modal in which someone who breaks the glass says why."""
 
-from approvals.on_call.break_glass import MAX_REASON_LENGTH
+from approvals.break_glass import MAX_REASON_LENGTH
 from approvals.types import Approval
 from bot.slack.blocks import View, modal, mrkdwn, reason_input, section
 from bot.slack.cards.card_message import summary

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from approvals.callers import is_caller
-from approvals.reach import LOOK_UP_TIMEOUT
+from approvals.clearance.reach import LOOK_UP_TIMEOUT
 from approvals.types import Approval, Status
 from bot.slack.client.directory import SlackDirectory
 from bot.slack.client.web_api import SlackRefused, SlackUnavailable

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import anyio
 
-from agents.files.attachments import MessageFiles
 from agents.files.documents import Attachment, Unreadable, read_document
 from agents.files.store import MAX_BYTES, megabytes
 from agents.secrets import Secrets
+from agents.turn.attachments import MessageFiles
 from bot.slack.client import files
 from bot.slack.client.files import FileRef, Files
 from bot.slack.incoming.clips import read_transcript

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from agents.config.loader import Config
-from agents.config.schema.values import format_duration
+from agents.config_types.values import format_duration
 from approvals.rules.policy import DEFAULTS, DM, Allow, Deny, ToolPolicy, Verdict
 from approvals.types import Place, Terms
 from bot.display.wording.command_text import purpose, usage

@@ -5,9 +5,9 @@ import logging
 
 from agents.config.loader import Config
 from agents.conversations import SAVE_AFTER, Conversations
-from agents.events import Attached, Message, Turn
-from agents.files.attachments import TextEnds
 from agents.secrets import Secrets
+from agents.turn.attachments import TextEnds
+from agents.turn.events import Attached, Message, Turn
 from approvals.people import LookupFailed
 from approvals.types import Person
 from bot.slack.client.payload_fields import joined

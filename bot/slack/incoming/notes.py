@@ -2,9 +2,9 @@
 
 import re
 
+from agents.builtin_tools.memory import Memory
 from agents.config.loader import Config
-from agents.tools.builtin.memory import Memory
-from agents.unseen_links import unlinked
+from agents.turn.unseen_links import unlinked
 from bot.slack.incoming.message import Incoming
 
 _FORGET = re.compile(r"(?:forget|delete) note #?(\d{1,12})\.?", re.IGNORECASE)

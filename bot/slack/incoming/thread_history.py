@@ -4,9 +4,9 @@ import logging
 from collections import deque
 from dataclasses import dataclass, field
 
-from agents.files.attachments import Excerpt, TextEnds
 from agents.secrets import Secrets
 from agents.text import clean
+from agents.turn.attachments import Excerpt, TextEnds
 from bot.slack.client.files import FileRef
 from bot.slack.client.threads import read
 from bot.slack.client.web_api import Payload, SlackRefused

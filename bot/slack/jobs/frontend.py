@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from agents.conversations import Conversations
-from agents.events import Answered, Paused, Progress
+from agents.turn.events import Answered, Paused, Progress
 from approvals.decisions import Approvals
 from approvals.types import Approval
 from bot.jobs.turns import Frontend

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 
 from agents.config.schema.file import File
 from agents.config.schema.rules.rule import RuleEntry
-from agents.config.schema.section import sections
+from agents.config_types.section import sections
 from agents.conversations import Conversations
-from agents.events import Answered
+from agents.turn.events import Answered
 from approvals.callers import is_caller
 from approvals.decisions import Approvals
 from approvals.types import Place

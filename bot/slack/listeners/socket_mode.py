@@ -15,7 +15,7 @@ from contextlib import asynccontextmanager, suppress
 import aiohttp
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from agents.tasks import cancel_and_wait
 from bot.jobs.background import BackgroundTasks
 from bot.jobs.backoff import backoff

@@ -5,9 +5,9 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from agents.conversations import Conversations
-from agents.events import PlanChanged, Progress, ToolEnded, ToolStarted
-from agents.unseen_links import unlinked
-from approvals.record import unsuccessful
+from agents.turn.events import PlanChanged, Progress, ToolEnded, ToolStarted
+from agents.turn.unseen_links import unlinked
+from approvals.clearance.record import unsuccessful
 from bot.display.values import clip, one_line
 from bot.slack.blocks import paragraph, rich_text, span
 from bot.slack.outbox import items

@@ -10,9 +10,9 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from agents.events import Answered, ModelAsked, Progress, TextArrived, ToolEnded, ToolStarted
 from agents.tasks import wait_for_event
 from agents.text import clean
+from agents.turn.events import Answered, ModelAsked, Progress, TextArrived, ToolEnded, ToolStarted
 from approvals.types import Person
 from bot.slack.client.web_api import SlackRefused, SlackUnavailable
 from bot.slack.client.workspace import Workspace

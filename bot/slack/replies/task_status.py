@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from agents.events import TaskProgress
+from agents.turn.events import TaskProgress
 from agents.workflows import Workflows
 from bot.display.values import clip, one_line
 from bot.slack.blocks import paragraph, rich_text, span

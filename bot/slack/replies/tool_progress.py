@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from agents.events import ToolEnded, ToolStarted
+from agents.turn.events import ToolEnded, ToolStarted
 from bot.display.values import clip
 from bot.slack.replies.drafts import Task
 

@@ -3,7 +3,7 @@
 from typing import Self
 
 from agents.conversations import Conversations
-from agents.events import Answered, FileShared, Paused, Progress, TaskProgress
+from agents.turn.events import Answered, FileShared, Paused, Progress, TaskProgress
 from approvals.types import Person
 from bot.slack.client.workspace import Workspace
 from bot.slack.outbox.delivery import Delivery

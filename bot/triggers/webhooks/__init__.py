@@ -1,1 +1,1 @@
-"""Receives webhooks, and reads the alerts in them."""
+"""Receives webhooks, and briefs the model on their alerts."""

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from agents.files.attachments import excerpt
 from agents.json_values import as_json
 from agents.secrets import Secrets
 from agents.text import clean
+from agents.turn.attachments import excerpt
 from approvals.phrases import and_more
 from bot.slack.cards.status_text import code
 from bot.slack.client.web_api import Payload
-from bot.triggers.webhooks.links import links_in
-from bot.triggers.webhooks.payloads import Alert
+from bot.triggers.payloads.alerts import Alert
+from bot.triggers.payloads.links import links_in
 
 MAX_CHARS = 16_000
 """The most characters of one run's alerts in the prompt."""

@@ -12,15 +12,17 @@ from functools import partial
 
 from aiohttp import web
 
-from agents.config.errors import ConfigError
 from agents.config.schema.triggers import TriggerEntry
+from agents.config_types.errors import ConfigError
 from agents.secrets import Secrets
 from bot.slack.client.sharing import Sharing
 from bot.slack.client.web_api import SlackUnavailable
 from bot.timings import Timings
-from bot.triggers import jobs, summaries
-from bot.triggers.webhooks import bodies, briefing, payloads
-from bot.triggers.webhooks.payloads import Alert, Sent
+from bot.triggers import jobs
+from bot.triggers.payloads import alerts as payloads
+from bot.triggers.payloads import bodies, summaries
+from bot.triggers.payloads.alerts import Alert, Sent
+from bot.triggers.webhooks import briefing
 from storage.errors import DatabaseUnavailable
 from storage.jobs.inbox import NewJob
 from storage.triggers.firings import Ending, Firings, Notification, Start

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from bot.cli.setup.policy import run_examples
 from tests.rig.config import SHOP, load_shop
 

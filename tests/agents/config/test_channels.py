@@ -1,9 +1,9 @@
 import pytest
 
 from agents.config.channels import channel_names, with_channel_ids
-from agents.config.checks.examples import failures
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config.rule_examples import failures
+from agents.config_types.errors import ConfigError
 from bot.demo.fake_slack.seed_users import starting_workspace
 from bot.demo.seed_from_file import seed_from_file
 from tests.rig.config import load_shop

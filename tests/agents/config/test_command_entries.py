@@ -5,7 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from bot.cli import app
 from tests.rig.config import ENVIRON, FIRST_LINE, SHOP, load_shop
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from approvals.people import Membership
 from approvals.rules.facts import Facts
 from bot.cli.setup.check import check

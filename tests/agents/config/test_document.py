@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, field_validator
 
-from agents.config.errors import ConfigError, did_you_mean
-from agents.config.schema.values import Duration, Expanded, Part, Text, format_duration
 from agents.config.yaml.document import Document, read_document
+from agents.config_types.errors import ConfigError, did_you_mean
+from agents.config_types.values import Duration, Expanded, Part, Text, format_duration
 
 ENV = {"URL": "http://shop.test/{x}", "TOKEN": "s3cret-t0ken", "NESTED": "${TOKEN}", "EMPTY": "", "TWO": "2"}
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from agents.config.schema.values import Duration
+from agents.config_types.values import Duration
 from bot.cli.operations.moments import parse_moment
 
 DURATION = TypeAdapter(Duration)

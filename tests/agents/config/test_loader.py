@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from approvals.rules.policy import Allow, Deny, Total
 from approvals.types import Terms
 from tests.rig.config import AGENTS, FIRST_LINE, SHOP, load_shop

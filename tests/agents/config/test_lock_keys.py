@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from approvals.rules.locks import locked_by, overlap
 from tests.rig.config import SHOP, load_shop
 

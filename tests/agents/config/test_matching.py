@@ -1,8 +1,8 @@
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.schema.triggers import TriggerEntry
-from bot.triggers.webhooks.payloads import parse
+from agents.config_types.errors import ConfigError
+from bot.triggers.payloads.alerts import parse
 from tests.rig.config import AGENTS, load_shop
 
 

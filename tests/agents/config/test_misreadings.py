@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.yaml.document import Document
+from agents.config_types.errors import ConfigError
 
 
 def read(text):

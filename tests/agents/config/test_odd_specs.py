@@ -6,8 +6,8 @@ from contextlib import suppress
 import pytest
 from hypothesis import given
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from approvals.arguments.validation import schema_error
 from tests.rig.fuzzing import mutations, odd_text
 from tests.rig.slack.drawing import seeded

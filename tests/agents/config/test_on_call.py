@@ -2,10 +2,10 @@
 
 import pytest
 
-from agents.config.checks.examples import failures
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
 from agents.config.mentions import channels_in, people_in
+from agents.config.rule_examples import failures
+from agents.config_types.errors import ConfigError
 from bot.cli.setup.check import check
 from tests.rig.on_call import on_call_file
 

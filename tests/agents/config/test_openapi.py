@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 import pytest
 from ruamel.yaml import YAML
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
 from agents.config.openapi.arguments import MAX_TOOL_BYTES
+from agents.config_types.errors import ConfigError
 from agents.registry.registry import open_registry
-from agents.tools.definitions import definitions
+from agents.tools.schemas.definitions import definitions
 from approvals.arguments import problems
 from bot.cli.setup.check import check
 from bot.cli.setup.connect import connect

@@ -1,7 +1,7 @@
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 
 OUTPUT = "output: {properties: {risk: {type: number}}}"
 HTTP = "{description: d, http: {method: GET, url: 'http://127.0.0.1/'}}"

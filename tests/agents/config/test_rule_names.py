@@ -1,6 +1,6 @@
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from bot.cli.setup.policy import run_examples
 from tests.rig.config import FIRST_LINE, load_shop
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from approvals.people import Membership, may_vote
 from approvals.rules.policy import Deny, Facts
 from approvals.types import Call, Person, Place, Terms

@@ -7,7 +7,7 @@ from pydantic import SecretStr
 from sqlalchemy import select, update
 from yarl import URL
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from agents.connections.catalog import connections_of
 from agents.registry.registry import open_registry
 from agents.tools.base import NotReached, ToolFailed

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents.files.spreadsheets import defuse_csv, rows_as_csv
-from agents.tools.sql.table import Limits, table
+from agents.tools.kinds.sql.table import Limits, table
 
 
 def test_rows_keep_their_digits_and_text_stays_text():

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from agents.config.checks.examples import failures
-from agents.config.errors import ConfigError
+from agents.config.rule_examples import failures
 from agents.config.schema.tools.mcp import tool_name
+from agents.config_types.errors import ConfigError
 from bot.cli.setup.check import check
 from tests.rig.mcp import STDIO, connected, load
 from tests.rig.mcp_server import tool

@@ -6,7 +6,7 @@ import json
 import pytest
 from aiohttp import web
 
-from agents.tools.definitions import definitions
+from agents.tools.schemas.definitions import definitions
 from approvals.arguments import completed, problems
 from tests.rig.mcp import STDIO, Remote, connected
 from tests.rig.mcp_server import NAMES, text, tool
@@ -157,7 +157,7 @@ async def test_structured_content_is_added_unless_the_text_repeats_it(tmp_path, 
 )
 async def test_a_proxy_is_used_for_other_machines(tmp_path, remote, service, monkeypatch, elsewhere, exempt, proxied):
     if elsewhere:
-        monkeypatch.setattr("agents.addresses.is_loopback", lambda url: False)
+        monkeypatch.setattr("agents.proxies.is_loopback", lambda url: False)
     monkeypatch.setenv("http_proxy", service.url)
     monkeypatch.setenv("no_proxy", exempt)
     async with connected(tmp_path, remote.file):

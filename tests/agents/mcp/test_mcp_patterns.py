@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from tests.rig.mcp import Remote, connected, load
 from tests.rig.mcp_server import tool
 

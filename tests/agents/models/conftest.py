@@ -4,11 +4,11 @@ import pytest
 from langchain_core.messages import HumanMessage, SystemMessage
 
 from agents.config.schema.models import ModelEntry
-from agents.events import ModelAsked, TextArrived
 from agents.models.attempt import Listener
 from agents.models.endpoints import Endpoint
 from agents.models.model import Model
 from agents.secrets import Secrets
+from agents.turn.events import ModelAsked, TextArrived
 from tests.rig.fakes.providers import Providers
 
 REFUND = {

@@ -2,8 +2,8 @@
 
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from agents.models.endpoints import endpoint_of, endpoints_in_use
 from bot.settings import Settings
 

@@ -11,8 +11,8 @@ from agents.models.attempt import Attempts
 from agents.models.errors import ModelFailed
 from agents.models.reading.replies import read_reply
 from agents.models.reading.streaming import StreamLimits
-from agents.models.types import Usage
 from agents.secrets import Secrets
+from agents.turn.model_types import Usage
 from tests.rig.fakes import providers
 from tests.rig.fakes.providers import PROVIDERS, SIGNATURE, THOUGHT, Refuses, Sends, Writes
 

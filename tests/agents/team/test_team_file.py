@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from tests.rig.bot import ROOT
 
 SHIP = 'tools: {ship: {description: Ships., permission: deploy, http: {method: POST, url: "http://127.0.0.1:9/"}}}\n'

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from agents.registry.registry import Registry, open_tools
 from agents.tools.base import DeclarationError
 from tests.rig.tools import declared, entry_from

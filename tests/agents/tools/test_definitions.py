@@ -9,7 +9,7 @@ from langchain_anthropic import ChatAnthropic
 from langchain_google_genai._function_utils import convert_to_genai_function_declarations
 
 from agents.tools.base import Runner, Tool
-from agents.tools.definitions import definitions, with_own_names
+from agents.tools.schemas.definitions import definitions, with_own_names
 
 TEXT = {"type": "string"}
 NODE = {

@@ -6,8 +6,8 @@ import logging
 import pytest
 from hypothesis import given
 
-from agents.config.errors import ConfigError
-from agents.tools.masking import WITHHELD, Mask
+from agents.config_types.errors import ConfigError
+from agents.tools.results.masking import WITHHELD, Mask
 from tests.rig.fuzzing import mutations, odd_text
 from tests.rig.mcp import STDIO, connected, load
 from tests.rig.slack.drawing import seeded

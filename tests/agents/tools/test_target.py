@@ -6,7 +6,7 @@ from agents.config.loader import load_config
 from agents.graph.toolbox import Definitions
 from agents.registry.registry import Registry
 from agents.team.workflow import TeamStages
-from approvals.clearance.targets import change
+from approvals.rules.targets import change
 from tests.rig.approvals import call
 
 VARIABLES = ["IT", "API_TOKEN", "PAY_WEBHOOK", "AUTH_HOST", "KEY_VAULT_NAME"]

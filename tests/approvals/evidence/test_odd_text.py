@@ -3,7 +3,7 @@
 from hypothesis import given
 
 from agents.text import clean
-from agents.unseen_links import unlinked
+from agents.turn.unseen_links import unlinked
 from approvals.evidence.links import links_in
 from approvals.evidence.passages import Passage, of_words
 from approvals.evidence.sources import Sources

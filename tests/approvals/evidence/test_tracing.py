@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
-from agents.events import ModelAsked, TextArrived
-from agents.unseen_links import UnlinkedStream, unlinked
+from agents.turn.events import ModelAsked, TextArrived
+from agents.turn.unseen_links import UnlinkedStream, unlinked
 from approvals.evidence.links import host_of, links_in
 from approvals.evidence.message_edits import MessageEdit, latest_edits
 from approvals.evidence.passages import MAX_CHARS, Passage, limited, of_words

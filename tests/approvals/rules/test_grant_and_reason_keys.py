@@ -1,7 +1,7 @@
 import pytest
 
-from agents.config.checks.examples import failures
-from agents.config.errors import ConfigError
+from agents.config.rule_examples import failures
+from agents.config_types.errors import ConfigError
 from approvals.rules import reasons
 from approvals.types import ReasonRule
 from bot.cli.setup.check import check

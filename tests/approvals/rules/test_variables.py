@@ -4,8 +4,8 @@ from datetime import datetime
 
 import pytest
 
-from agents.config.checks.examples import failures
-from agents.config.errors import ConfigError
+from agents.config.rule_examples import failures
+from agents.config_types.errors import ConfigError
 from approvals.people import Membership
 from approvals.rules.conditions import Condition, ConditionError
 from approvals.rules.facts import Facts

@@ -7,8 +7,8 @@ from datetime import timedelta
 
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from bot.cli.audit import log as command
 from bot.cli.operations.usage import show_usage
 from bot.settings import Settings

@@ -9,9 +9,9 @@ import pytest
 from dotenv import dotenv_values
 from typer.testing import CliRunner
 
-from agents.config.checks.examples import failures
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config.rule_examples import failures
+from agents.config_types.errors import ConfigError
 from agents.models.endpoints import endpoint_of
 from bot.cli import app
 from bot.demo import scripts

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from bot.cli.setup.policy import run_examples
 from tests.rig.config import ENVIRON, FIRST_LINE, load_shop
 

@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from bot.cli.operations.usage import show_usage
 from bot.settings import Settings
 from tests.rig.bot import shop_file

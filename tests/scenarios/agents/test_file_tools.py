@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from agents.tools.builtin import file_tools
+from agents.builtin_tools import file_tools
 from storage.errors import DatabaseUnavailable
 from tests.rig.bot import shop_file
 from tests.rig.fakes.model import calls, says, together

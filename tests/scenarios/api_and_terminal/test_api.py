@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from agents.conversations import Conversations
 from approvals.freeze import freeze, unfreeze
 from bot.demo.fake_services.shop import Refund

@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from approvals.freeze import freeze, unfreeze
 from bot.cli.chat import open_chat
 from bot.cli.operations.database import operator

@@ -5,7 +5,7 @@ import secrets
 
 import pytest
 
-from tests.agents.tools.test_sql import Shop
+from tests.agents.tools.kinds.test_sql import Shop
 from tests.rig.fakes.model import calls, says
 from tests.rig.manual import how_to
 

@@ -11,8 +11,8 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.shared.auth import OAuthToken
 from yarl import URL
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from bot.doctor import examine
 from bot.settings import Settings
 from tests.rig.fakes.model import calls, echo, says

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from mcp import MCPError
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from bot.demo.fake_services.shop import Refund
 from bot.demo.fake_slack.seed_users import APPROVALS
 from tests.rig.bot import ROOT, BotRig

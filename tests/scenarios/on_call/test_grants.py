@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from approvals.freeze import freeze, unfreeze
 from bot.cli.operations import grants
 from bot.settings import Settings

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from approvals.freeze import freeze
 from storage.tables import audit
 from tests.rig.api import Client

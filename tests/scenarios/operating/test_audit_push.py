@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import text
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
 from agents.config.schema.audit import PushEntry
+from agents.config_types.errors import ConfigError
 from bot.jobs.audit_push import pushing
 from bot.timings import Timings
 from storage.audit import chain

@@ -5,8 +5,8 @@ import time
 import pytest
 from sqlalchemy import MetaData, select
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from bot.cli.operations.forget import forget, subject_of
 from bot.settings import Settings
 from storage.audit import chain

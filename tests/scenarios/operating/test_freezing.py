@@ -4,15 +4,15 @@ import asyncio
 
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from approvals.freeze import freeze, unfreeze
 from bot.cli.operations import freezing
 from bot.settings import Settings
 from storage.freezes import in_force
 from storage.maintenance import restoring
 from storage.migrations import open_database
-from tests.agents.tools.test_sql import Shop
+from tests.agents.tools.kinds.test_sql import Shop
 from tests.rig.fakes.model import calls, says
 from tests.rig.slack.workspace import ALICE, BOB
 

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from bot.demo.fake_slack.workspace import TEAM
 from bot.http.server import LARGEST_BODY
 from bot.settings import Settings

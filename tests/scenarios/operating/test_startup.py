@@ -1,6 +1,6 @@
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from bot.cli.name_clash import name_clash
 
 sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

@@ -5,7 +5,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from bot.telemetry.trace_settings import TraceSettings
 from tests.rig.calls import calls_file, without_a_model
 from tests.rig.fakes.model import calls, fails, says

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from bot.cli.operations.schedules import run_now
 from bot.demo.fake_slack import Channel
 from bot.settings import Settings

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from storage.jobs.inbox import Inbox
 from tests.rig.listener import get
 

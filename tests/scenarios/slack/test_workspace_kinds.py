@@ -2,8 +2,8 @@
 
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from bot.cli.setup.doctor import report
 from bot.settings import Settings
 from tests.rig.bot import shop_file

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agents.config.errors import ConfigError
 from agents.config.loader import load_config
+from agents.config_types.errors import ConfigError
 from bot.cli.operations.schedules import run_now
 from bot.demo.fake_slack.messages.text import readable
 from bot.settings import Settings

@@ -10,7 +10,7 @@ import aiohttp
 import pytest
 import sqlalchemy
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from bot.demo.fake_slack.messages.text import readable
 from storage.errors import DatabaseUnavailable
 from tests.rig import listener

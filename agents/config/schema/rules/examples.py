@@ -7,8 +7,8 @@ from pydantic import Field, StrictBool, StrictInt, ValidationInfo, field_validat
 
 from agents.config.schema.people import ChannelOrDm, Quorum, Requester, UserGroup, UserId, require_value
 from agents.config.schema.rules.rule import Action
-from agents.config.schema.section import Name, Section
-from agents.config.schema.values import Duration, Text
+from agents.config_types.section import Name, Section
+from agents.config_types.values import Duration, Text
 from approvals.rules.facts import WEEKDAYS
 from approvals.types import Origin
 

@@ -9,9 +9,9 @@ from pydantic import AfterValidator, StrictBool, ValidationInfo, field_validator
 from agents.config.schema.people import ChannelOrDm, People, not_empty, require_value
 from agents.config.schema.rules.examples import Example
 from agents.config.schema.rules.rule import RuleEntry
-from agents.config.schema.section import Name, Section
-from agents.config.schema.values import Duration, Text
-from agents.tools.masking import MaskPath
+from agents.config_types.section import Name, Section
+from agents.config_types.values import Duration, Text
+from agents.tools.results.masking import MaskPath
 
 _MAX_TITLE = 150
 

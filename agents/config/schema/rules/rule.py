@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, ValidationInfo, field_validator, model_validator
 
 from agents.config.schema.people import ChannelId, People, Quorum, require_value
-from agents.config.schema.section import Name, Section
-from agents.config.schema.values import Duration, Text, format_duration
+from agents.config_types.section import Name, Section
+from agents.config_types.values import Duration, Text, format_duration
 from approvals.rules.conditions import Condition, ConditionError
 from approvals.types import ALL_CHOICES, DEFAULT_EXPIRY, Choice, is_rule_name
 

@@ -5,10 +5,10 @@ from urllib.parse import urlsplit
 
 from pydantic import StrictBool, StringConstraints, field_validator, model_validator
 
-from agents.addresses import is_loopback
-from agents.config.schema.section import Section
-from agents.config.schema.values import Text
-from agents.tools.http.lookup import WebAddress
+from agents.config_types.section import Section
+from agents.config_types.values import Text
+from agents.proxies import is_loopback
+from agents.tools.kinds.http.lookup import WebAddress
 from agents.tools.templates import Word
 
 Scope = Annotated[str, StringConstraints(pattern=r"^[!#-\[\]-~]+$")]

@@ -6,12 +6,12 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from agents.config.schema.rules.guarded import Guarded
-from agents.config.schema.section import Name, Section
 from agents.config.schema.tools.tool import Size, ToolEntry
-from agents.config.schema.values import Duration, Text
-from agents.tools.http.kind import FieldPath
-from agents.tools.http.lookup import WebAddress
-from agents.tools.parameters import object_of
+from agents.config_types.section import Name, Section
+from agents.config_types.values import Duration, Text
+from agents.tools.kinds.http.kind import FieldPath
+from agents.tools.kinds.http.lookup import WebAddress
+from agents.tools.schemas.parameters import object_of
 from agents.tools.templates import Word
 from approvals.types import Schema
 

@@ -9,20 +9,20 @@ from typing import Annotated, Self
 from pydantic import PlainValidator, StrictBool, model_validator
 
 from agents.config.schema.rules.guarded import Guarded
-from agents.config.schema.section import Name
-from agents.config.schema.values import Duration, Text
-from agents.tools.approval_only.kind import ApprovalOnly
+from agents.config_types.section import Name
+from agents.config_types.values import Duration, Text
 from agents.tools.base import Declaration, DeclarationError, Kind, Signature
-from agents.tools.command.kind import Command
-from agents.tools.email.kind import SendEmail
-from agents.tools.http.kind import Http
-from agents.tools.masking import Mask
-from agents.tools.parameters import object_schema
-from agents.tools.python.kind import Python
-from agents.tools.search.kind import SearchWeb
-from agents.tools.sql.kind import Sql
+from agents.tools.kinds.approval_only.kind import ApprovalOnly
+from agents.tools.kinds.command.kind import Command
+from agents.tools.kinds.email.kind import SendEmail
+from agents.tools.kinds.http.kind import Http
+from agents.tools.kinds.python.kind import Python
+from agents.tools.kinds.search.kind import SearchWeb
+from agents.tools.kinds.sql.kind import Sql
+from agents.tools.kinds.weather.kind import GetWeather
+from agents.tools.results.masking import Mask
+from agents.tools.schemas.parameters import object_schema
 from agents.tools.templates import from_environment
-from agents.tools.weather.kind import GetWeather
 from approvals.types import Schema
 
 KINDS = ("http", "command", "sql", "python", "send_email", "get_weather", "search_web")

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from bot.demo.fake_slack.content import Part, Stream, Task, TaskStatus
 from bot.demo.fake_slack.errors import ApiError
 from bot.demo.fake_slack.messages import limits
 from bot.demo.fake_slack.messages.blockkit import NonEmpty, Piece
-from bot.demo.fake_slack.messages.content import Part, Stream, Task, TaskStatus
 from bot.demo.fake_slack.messages.text import readable_blocks
 from bot.demo.fake_slack.workspace import Json
 

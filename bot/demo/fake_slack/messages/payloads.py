@@ -5,7 +5,7 @@ import uuid
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
-from bot.demo.fake_slack.messages.content import File, Task
+from bot.demo.fake_slack.content import File, Task
 from bot.demo.fake_slack.workspace import APP, BOT_ID, TEAM, Channel, Json, Message, Person, View, Workspace
 
 

@@ -6,10 +6,10 @@ import secrets
 import time
 from collections.abc import Collection
 
+from bot.demo.fake_slack.access.scopes import HISTORY, Scopes
 from bot.demo.fake_slack.messages.payloads import message_json, view_json
 from bot.demo.fake_slack.options import Features
 from bot.demo.fake_slack.transport.event_delivery import EventDelivery
-from bot.demo.fake_slack.web_api.scopes import HISTORY, Scopes
 from bot.demo.fake_slack.workspace import APP, BOT_USER, TEAM, Channel, Json, Message, Workspace
 
 Deliveries = list[asyncio.Task[bool]]

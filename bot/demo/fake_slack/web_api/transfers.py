@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from aiohttp import web
 
+from bot.demo.fake_slack.content import File
 from bot.demo.fake_slack.installation import Installation
-from bot.demo.fake_slack.messages.content import File
 from bot.demo.fake_slack.web_api.api import Call, WebApi
 from bot.demo.fake_slack.web_api.faults import Faults
 

@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from agents.config.loader import Config
+from agents.config.schema.team_checks import WORKSPACE, SandboxSettings
 from agents.team.checks.bubblewrap import Unavailable
 from agents.team.checks.sandbox import Sandbox
-from agents.team.checks.settings import WORKSPACE, SandboxSettings
 from bot.demo.scripts import ExampleFixture
 from bot.demo.scripts.team.script import BRIEF, answer
 from bot.demo.web import Suggestion

@@ -7,8 +7,9 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from approvals import batches, reach
+from approvals import batches
 from approvals.callers import is_automatic
+from approvals.clearance import reach
 from approvals.decisions import Approvals
 from approvals.people import LookupFailed, Membership, may_vote
 from approvals.transaction import ApprovalDeps

@@ -3,9 +3,9 @@
 import logging
 from contextlib import suppress
 
+from approvals import break_glass
+from approvals.break_glass import GlassAnnouncement
 from approvals.callers import is_caller
-from approvals.on_call import break_glass
-from approvals.on_call.break_glass import GlassAnnouncement
 from approvals.people import LookupFailed, is_group
 from approvals.phrases import and_more
 from approvals.transaction import ApprovalDeps

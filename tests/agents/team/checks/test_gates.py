@@ -8,8 +8,8 @@ from textwrap import dedent
 
 import pytest
 
+from agents.config.schema.team_checks import GateSettings, SandboxSettings
 from agents.team.checks import Checker, GateReport, project_settings
-from agents.team.checks.settings import GateSettings, SandboxSettings
 from tests.rig.programs.installed import missing
 
 GATES = GateSettings(complexity=3, security=True)

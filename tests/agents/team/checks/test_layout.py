@@ -3,8 +3,8 @@
 import pytest
 from pydantic import ValidationError
 
+from agents.config.schema.team_checks import GateSettings, SandboxSettings
 from agents.team.checks import Checker, is_acceptance, is_protected, safe_path
-from agents.team.checks.settings import GateSettings, SandboxSettings
 
 
 def test_paths_are_normalised():

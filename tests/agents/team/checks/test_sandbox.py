@@ -16,9 +16,9 @@ from textwrap import dedent
 import pytest
 import ruff
 
+from agents.config.schema.team_checks import GateSettings, SandboxSettings
 from agents.team.checks import Checker
 from agents.team.checks.sandbox import Sandbox
-from agents.team.checks.settings import GateSettings, SandboxSettings
 from tests.rig.programs.installed import missing
 
 CHECKOUT = Path(__file__).parents[4]

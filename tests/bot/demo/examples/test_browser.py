@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 from playwright.async_api import expect
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from bot.demo.example_picker import run_examples
 from bot.demo.run import running_demo
 from tests.rig.programs import browser

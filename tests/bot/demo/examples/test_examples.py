@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from bot.cli.setup.check import check
 from bot.cli.setup.policy import run_examples
 from bot.demo.example_run import example_config, example_setup

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from agents.prompts import SUMMARISE
+from agents.turn.prompts import SUMMARISE
 from bot.demo import example_run
 from bot.demo.fake_model.script_api import play
 from bot.demo.scripts.fraud.rules import Rules

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agents import prompts
+from agents.turn import prompts
 from approvals.clearance.steps import NotRun, Ran
 from approvals.types import Outcome
 from bot.demo.fake_model.request import Message, ModelRequest, ToolCall

@@ -7,7 +7,7 @@ import pytest
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
-from agents.config.errors import ConfigError
+from agents.config_types.errors import ConfigError
 from bot.cli import app
 from bot.slack.client import manifest
 from tests.rig.bot import EVENTS, MANIFEST, ROOT, SCOPES

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import TypeVar
 
+from bot.demo.fake_slack.access.scopes import HISTORY, READ
 from bot.demo.fake_slack.errors import ApiError
 from bot.demo.fake_slack.installation import Installation
 from bot.demo.fake_slack.messages.payloads import channel_json, message_json
@@ -16,7 +17,6 @@ from bot.demo.fake_slack.web_api.methods.arguments import (
     visible_channel,
 )
 from bot.demo.fake_slack.web_api.methods.identity import require_team
-from bot.demo.fake_slack.web_api.scopes import HISTORY, READ
 from bot.demo.fake_slack.workspace import Channel, Json, Message
 
 T = TypeVar("T")

@@ -1,9 +1,9 @@
 """`chat.startStream`, `.appendStream` and `.stopStream`."""
 
+from bot.demo.fake_slack.content import Stream
 from bot.demo.fake_slack.errors import ApiError
 from bot.demo.fake_slack.installation import Installation
 from bot.demo.fake_slack.messages import chunks, limits
-from bot.demo.fake_slack.messages.content import Stream
 from bot.demo.fake_slack.messages.payloads import message_json
 from bot.demo.fake_slack.web_api.methods.arguments import existing_message, joined_channel, required, string
 from bot.demo.fake_slack.web_api.methods.chat import attach_metadata

@@ -1,0 +1,246 @@
+"""Turns the rules in signoff.yaml into the policy that the gate applies, and finds their mistakes."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from agents.config.names import caller_problems, refers, suggest
+from agents.config.policy.outline import rule_text
+from agents.config.policy.previews import PreviewPlan
+from agents.config.policy.titles import title_problems
+from agents.config.schema.commands import COMMAND_AGENT
+from agents.config.schema.file import File
+from agents.config.schema.people import is_member
+from agents.config.schema.rules.guarded import Guarded, ReasonEntry
+from agents.config.schema.rules.rule import DefaultsSection, RuleEntry
+from agents.config.schema.tools.built_in import WITHDRAW_REQUEST, run_of
+from agents.config.schema.tools.tool import Declared, ToolEntry
+from agents.config.yaml.problems import KeyPath, Problem
+from approvals.callers import API, is_automatic, is_caller
+from approvals.rules.affected import naming_arguments
+from approvals.rules.conditions import Condition
+from approvals.rules.lint import lint
+from approvals.rules.policy import DEFAULTS, Allow, Deny, Policy, Rule, ToolPolicy, Total, Verdict
+from approvals.types import (
+    DRY_RUN,
+    WITHOUT_EDIT,
+    EscalationStep,
+    GlassTerms,
+    GrantTerms,
+    Group,
+    Page,
+    ReasonRule,
+    Schema,
+    Terms,
+)
+
+Groups = Mapping[str, tuple[str, ...]]
+
+
+def build_policy(file: File, tools: Mapping[str, Declared], previews: Mapping[str, PreviewPlan]) -> Policy:
+    each = {
+        name: tool_policy(entry, file.groups, read_only=tools[name].read_only, defaults=file.defaults)
+        for name, (_, entry) in file.guarded().items()
+    }
+    for name, plan in previews.items():
+        naming = naming_arguments(plan.parameters) or plan.parameters.get("required", ())
+        previewed = {theirs: ours for theirs, ours in plan.taken.items() if theirs in naming}
+        each[name] = replace(each[name], preview=plan.tool, previewed=previewed)
+        if plan.tool.endswith(DRY_RUN):  # only the gate calls it, for a call that its own rules have not refused
+            each[plan.tool] = ToolPolicy(read_only=True)
+    for name in ("save_note", "delete_note"):
+        if name in file.brought():
+            each[name] = replace(each[name], idempotent=True)
+    each |= {
+        run_of(name): ToolPolicy(rules=(Rule(None, Allow("trusted")),))
+        for name, agent in file.agents.items()
+        if agent.graph
+    }
+    if file.defaults.rules:
+        each[DEFAULTS] = tool_policy(Guarded(), file.groups, read_only=False, defaults=file.defaults)
+    each.setdefault(WITHDRAW_REQUEST, ToolPolicy(read_only=True))
+    people = {API + name: str(entry.on_behalf_of) for name, entry in file.api.callers.items() if entry.on_behalf_of}
+    return Policy(
+        each,
+        file.groups,
+        guests=file.people.guests,
+        external=file.people.external,
+        on_behalf_of=people,
+        timezone=file.timezone,
+        trust=_trust(file, each),
+    )
+
+
+def _trust(file: File, tools: Mapping[str, ToolPolicy]) -> str:
+    results = {name: (tool.trusted_result, tool.private_result) for name, tool in tools.items()}
+    given = {name: marks for name, marks in results.items() if any(marks)}
+    callers = {name: each.trusted_args for name, each in file.api.callers.items() if each.trusted_args}
+    return hashlib.sha256(json.dumps([given, callers], sort_keys=True).encode()).hexdigest()[:12]
+
+
+def tool_policy(
+    entry: Guarded, groups: Groups, *, read_only: bool, defaults: DefaultsSection | None = None
+) -> ToolPolicy:
+    approval_only = isinstance(entry, ToolEntry) and entry.approval_only
+    following = defaults.after(entry.rules, read_only=read_only) if defaults else ()
+    return ToolPolicy(
+        read_only=read_only,
+        idempotent=entry.idempotent or approval_only,
+        approval_only=approval_only,
+        recheck=entry.recheck or entry.dry_run,
+        trusted_result=entry.trusted_result,
+        private_result=entry.private_result,
+        rules=(
+            *_rules(entry.rules, groups, approval_only, default=False),
+            *_rules(following, groups, approval_only, default=True),
+        ),
+        totals={name: Total(total.sum, total.per, total.within) for name, total in entry.totals.items()},
+        requesters=None if entry.requesters is None else flatten(entry.requesters, groups),
+        channels=entry.channels,
+        reason=_reason(entry.reason),
+        lock=entry.lock,
+        batch=entry.batch is not None,
+        stop_on_failure=entry.batch is not None and entry.batch.stop_on_failure,
+        title=entry.card.title if entry.card else "",
+        preview=entry.preview.tool if entry.preview else DRY_RUN if entry.dry_run else "",
+    )
+
+
+def _rules(entries: Iterable[RuleEntry], groups: Groups, approval_only: bool, *, default: bool) -> Iterator[Rule]:
+    for number, entry in enumerate(entries, start=1):
+        rule = _edited_only_if_asked(entry) if approval_only else entry
+        label = rule.name or f"{'default ' * default}rule {number}"
+        when = Condition(rule.when) if rule.when else None
+        yield Rule(when, _verdict(label, rule, groups), rule_text(entry), is_default=default)
+
+
+def _edited_only_if_asked(rule: RuleEntry) -> RuleEntry:
+    return rule if "choices" in rule.model_fields_set else rule.model_copy(update={"choices": WITHOUT_EDIT})
+
+
+def flatten(people: Iterable[str], groups: Groups) -> tuple[str, ...]:
+    """The user ids and Slack user groups that a list of people stands for, each once."""
+    return tuple(dict.fromkeys(str(member) for who in people for member in groups.get(who, (who,))))
+
+
+def _verdict(label: str, rule: RuleEntry, groups: Groups) -> Verdict:
+    if rule.then == "allow":
+        return Allow(label)
+    if rule.then == "deny":
+        return Deny(label, rule.message or "The rules do not allow this call.")
+    return Terms(
+        rule=label,
+        message=rule.message,
+        approvers=flatten([*rule.approvers, *rule.one_from_each], groups),
+        quorum=max(rule.quorum, len(rule.one_from_each)),
+        one_from_each=tuple(Group(name=name, members=flatten([name], groups)) for name in rule.one_from_each),
+        self_approval=rule.self_approval,
+        choices=rule.choices,
+        expires=rule.expires,
+        remind=rule.remind,
+        post_in=rule.post_in,
+        grant=_grant(rule, groups),
+        escalate=tuple(
+            EscalationStep(
+                after=step.after,
+                approvers=flatten(step.approvers, groups),
+                page=Page(tool=step.tool, args=step.args) if step.tool else None,
+            )
+            for step in rule.escalate
+        ),
+        break_glass=(
+            GlassTerms(who=flatten(glass.who, groups), after=glass.after, announce=glass.announce)
+            if (glass := rule.break_glass)
+            else None
+        ),
+    )
+
+
+def _grant(rule: RuleEntry, groups: Groups) -> GrantTerms | None:
+    if (grant := rule.grant) is None:
+        return None
+    # Without `post_in`, whose channel has a name in `signoff chat` and an id in the bot.
+    written = rule.model_dump(exclude_defaults=True, exclude={"post_in"})
+    people = [sorted(flatten([name], groups)) for name in (*rule.approvers, *rule.one_from_each)]
+    digest = hashlib.sha256(json.dumps([written, people], sort_keys=True, default=str).encode()).hexdigest()
+    return GrantTerms(duration=grant.duration, same=grant.same, calls=grant.calls, rule_digest=digest[:32])
+
+
+def _reason(reason: ReasonEntry | bool) -> ReasonRule | None:
+    if isinstance(reason, ReasonEntry):
+        return ReasonRule(pattern=reason.pattern)
+    return ReasonRule() if reason else None
+
+
+def rule_problems(at: KeyPath, entry: Guarded, parameters: Schema, file: File) -> Iterator[Problem]:
+    """The mistakes in who may request and approve the tool whose entry is `at`."""
+    yield from people_problems((*at, "requesters"), entry.requesters or (), file)
+    names = [rule.name for rule in entry.rules]
+    defaults = [rule.name for rule in file.defaults.rules if rule.name and at != ("defaults",)]
+    for index, rule in enumerate(entry.rules):
+        if rule.name and rule.name in names[:index]:
+            taken = f'rule {names.index(rule.name) + 1} is also named "{rule.name}"'
+            yield Problem((*at, "rules", index, "name"), f"{taken}. Give each of a tool's rules its own name.")
+        if rule.name in defaults:
+            yield Problem((*at, "rules", index, "name"), "one of `defaults.rules` has this name too. Rename one.")
+        yield from people_problems((*at, "rules", index, "approvers"), rule.approvers, file)
+        yield from people_problems((*at, "rules", index, "one_from_each"), rule.one_from_each, file)
+        yield from _on_call_problems((*at, "rules", index), rule, file)
+    for index, example in enumerate(entry.examples):
+        path = (*at, "examples", index)
+        yield from people_problems((*path, "approvers"), example.approvers or (), file)
+        yield from refers((*path, "agent"), example.agent, "agent", file.agents)
+        yield from refers((*path, "caller"), example.caller, "API caller", file.api.callers)
+        if example.caller and (example.agent or example.channel or example.user):
+            yield Problem((*path, "caller"), "takes the place of `agent`, `channel` and `user`. Remove those.")
+        yield from refers((*path, "command"), example.command, "command", file.commands)
+        if example.command and (example.agent or example.caller):
+            yield Problem((*path, "command"), "takes the place of `agent` and `caller`. Remove those.")
+        if example.claimed_for and not example.caller:
+            yield Problem((*path, "for"), "only an API caller can say this. Add `caller`.")
+        yield from refers((*path, "rule"), example.rule, "rule named", [*filter(None, names), *defaults])
+        for total in example.totals:
+            yield from refers((*path, "totals", total), total, "total", entry.totals)
+        for name in example.origin if parameters else ():
+            yield from refers((*path, "origin", name), name, "argument", parameters.get("properties", {}))
+    if entry.card:
+        has_preview = bool(entry.preview) or entry.dry_run
+        yield from title_problems((*at, "card", "title"), entry.card.title, parameters, has_preview=has_preview)
+    policy = tool_policy(entry, file.groups, read_only=entry.read_only)
+    callers = [API + name for name, caller in file.api.callers.items() if caller.tools]
+    callers += [COMMAND_AGENT] if file.commands else []
+    for mistake in lint(policy, parameters, groups=file.groups, agents=[*file.agents, *callers]):
+        advice = "" if mistake.name is None else suggest(mistake.name, mistake.known)
+        yield Problem((*at, *mistake.path), f"{mistake.message}.{advice}")
+
+
+def _on_call_problems(at: KeyPath, rule: RuleEntry, file: File) -> Iterator[Problem]:
+    for index, step in enumerate(rule.escalate):
+        yield from people_problems((*at, "escalate", index, "approvers"), step.approvers, file)
+    if rule.break_glass:
+        yield from people_problems((*at, "break_glass", "who"), rule.break_glass.who, file)
+        if all(map(is_caller, flatten(rule.break_glass.who, file.groups))):
+            yield Problem((*at, "break_glass", "who"), "only a person in Slack can break the glass. Name one.")
+
+
+def lock_problems(at: KeyPath, entry: Guarded, tool: Declared) -> Iterator[Problem]:
+    if entry.lock is not None and tool.read_only:
+        yield Problem((*at, "lock"), f"{tool.name} changes nothing, so its calls need not take turns. Remove the key.")
+    for index, name in enumerate(entry.lock or () if tool.parameters else ()):
+        yield from refers((*at, "lock", index), name, "argument", tool.parameters.get("properties", {}))
+
+
+def people_problems(at: KeyPath, people: Iterable[str], file: File) -> Iterator[Problem]:
+    groups = file.groups
+    for index, who in enumerate(people):
+        if is_automatic(who):
+            if at[-1] == "requesters":
+                yield from refers((*at, index), who, "trigger or schedule", file.automations())
+            else:
+                yield Problem((*at, index), f"{who} is not a person, and can never decide. Name people or a group.")
+            continue
+        yield from caller_problems((*at, index), who, file)
+        # WEB could be a user id, but next to a group named "web" it is a typo.
+        if not is_member(who) or who.casefold() in map(str.casefold, groups):
+            yield from refers((*at, index), who, "group", groups)

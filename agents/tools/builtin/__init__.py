@@ -1,9 +1,0 @@
-"""The tools that an agent's options add: files, memory and a plan."""
-
-from collections.abc import Awaitable, Callable
-
-from agents.events import Context
-from agents.tools.base import Invocation
-
-Act = Callable[[Context, Invocation], Awaitable[str]]
-"""Carries out a built-in tool. Raises ToolFailed."""

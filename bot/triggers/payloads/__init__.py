@@ -1,0 +1,1 @@
+"""Reads the alerts in what a monitoring service sent."""
