@@ -296,6 +296,14 @@ control = Table(
     Column("restore_seq", BigInteger, nullable=False, server_default="0"),
 )
 
+# How far catching up has read each Slack channel and thread.
+catch_up_marks = Table(
+    "catch_up_marks",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("read_up_to", Double, nullable=False),
+)
+
 side_runs = Table(
     "asides",
     metadata,

@@ -1,11 +1,11 @@
-"""What catching up on missed messages needs: how far back it may go, and the channels that the bot was used in."""
+"""What catching up on missed messages needs: how far back it may go, how far it has got, and where to look."""
 
 from dataclasses import dataclass
 
-from sqlalchemy import func, or_, select, update
+from sqlalchemy import delete, func, or_, select, update
 
-from storage.database import Database, now
-from storage.tables import control, conversations
+from storage.database import Database, now, upsert
+from storage.tables import catch_up_marks, control, conversations
 
 
 @dataclass(frozen=True)
@@ -35,3 +35,17 @@ async def known_channels(database: Database, seconds: float) -> list[str]:
     query = select(c.channel).where(c.channel.is_not(None), c.active_at > now() - seconds).group_by(c.channel)
     async with database.transaction() as tx:
         return list(await tx.scalars(query.order_by(func.max(c.active_at).desc())))
+
+
+async def read_marks(database: Database, oldest: float) -> dict[str, float]:
+    """Up to when each channel and thread has been read. Marks from before `oldest` are deleted."""
+    c = catch_up_marks.c
+    async with database.transaction() as tx:
+        await tx.execute(delete(catch_up_marks).where(c.read_up_to < oldest))
+        return dict((await tx.execute(select(c.name, c.read_up_to))).all())
+
+
+async def mark_read(database: Database, name: str, up_to: float) -> None:
+    async with database.transaction() as tx:
+        marking = upsert(tx, catch_up_marks).values(name=name, read_up_to=up_to)
+        await tx.execute(marking.on_conflict_do_update(index_elements=["name"], set_={"read_up_to": up_to}))

@@ -37,6 +37,7 @@ UNTOUCHED = (
     tables.control,
     tables.firings,
     tables.rate_limits,
+    tables.catch_up_marks,
     tables.oauth_tokens,
     tables.schedules,
     tables.signed_bodies,

@@ -215,6 +215,11 @@ def _note_since_when_slack_is_listened_to() -> None:
     op.add_column("control", sa.Column("listening_since", sa.Double()))
     op.add_column("control", sa.Column("restored_at", sa.Double()))
     op.execute("UPDATE control SET listening_since = (SELECT max(created_at) FROM jobs WHERE key LIKE 'slack:%')")
+    op.create_table(
+        "catch_up_marks",
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("read_up_to", sa.Double(), nullable=False),
+    )
 
 
 def _keep_edits_of_messages() -> None:

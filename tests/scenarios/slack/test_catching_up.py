@@ -1,5 +1,6 @@
 """Messages that were sent while the bot was not listening, and that Slack has given up on."""
 
+import asyncio
 import logging
 import time
 from pathlib import Path
@@ -12,6 +13,7 @@ from sqlalchemy import MetaData, Table, create_engine
 
 from bot.demo.fake_slack import Message
 from bot.demo.fake_slack.workspace import TEAM
+from bot.slack.client.rate_budget import RateBudget
 from storage import migrations
 from storage.errors import DatabaseUnavailable
 from storage.maintenance import restoring
@@ -184,6 +186,35 @@ async def test_a_reply_in_its_own_thread_is_found_behind_a_long_history(bot, sla
     await bot.start()
     await caught_up()
     assert asked(model) == ["one", "two"]
+
+
+@on_sqlite
+async def test_it_answers_as_it_reads_and_carries_on_after_a_restart(bot, slack, model, caught_up, monkeypatch):
+    await (await slack.mention("answered")).answer()  # only the bot has replied here, so it is never read
+    await bot.idle()
+    await bot.stop()
+    older, newer = unheard(slack, f"{MENTION} 1"), unheard(slack, "a question")
+    unheard(slack, f"{MENTION} 2", thread=older)
+    unheard(slack, f"{MENTION} 3", thread=newer)
+    alone = unheard(slack, f"{MENTION} 4")
+    allowance = asyncio.Semaphore(1)
+    monkeypatch.setattr(RateBudget, "wait_to_spend", lambda *_: allowance.acquire())
+
+    await bot.start()
+    await alone.answer("4")
+    await newer.answer("3")
+    await slack.until(lambda: bot.sql(f"SELECT 1 FROM catch_up_marks WHERE name LIKE '%{newer.ts}'"), "its mark")
+    await bot.idle()
+    await bot.stop()
+    assert older.answers == []
+
+    allowance.release()
+    await bot.start()
+    await slack.until(lambda: len(older.answers) == 4, "both answers, each with its apology")
+    assert [request.last.splitlines()[-1] for request in model.requests[-2:]] == ["1", "2"]
+    allowance.release()
+    await caught_up()
+    assert asked(model) == ["1", "2", "3", "4", "answered"]
 
 
 @on_sqlite
