@@ -5,7 +5,14 @@ import sys
 
 import pytest
 
-from benchmarks.chaos.faults import ReplicaFault, ReplicaFaultKind, RequestStage, SiteFault, SiteFaultKind, make_faults
+from benchmarks.chaos.faults.schedule import (
+    ReplicaFault,
+    ReplicaFaultKind,
+    RequestStage,
+    SiteFault,
+    SiteFaultKind,
+    make_faults,
+)
 from benchmarks.chaos.sizes import sized
 from tests.rig.bot import ROOT
 from tests.rig.programs.installed import missing

@@ -10,11 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.chaos import report
-from benchmarks.chaos.breaks import BREAKS
+from benchmarks.chaos.deployment.breaks import BREAKS
 from benchmarks.chaos.run import NAMES, NoStart, run
 from benchmarks.chaos.sizes import DEFAULT_ACTIONS, MIN_ACTIONS, SHORT, sized
-from benchmarks.chaos.workload.summary import write_cases
+from benchmarks.chaos.verdict import report
+from benchmarks.chaos.verdict.summary import write_cases
 from storage.jobs.inbox import LEASE_SECONDS
 from tests.rig.programs.postgres import find_postgres
 

@@ -11,15 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from benchmarks.chaos.database import Database, running_database
-from benchmarks.chaos.evidence import Evidence
-from benchmarks.chaos.faults import make_faults
-from benchmarks.chaos.injector import Injector
-from benchmarks.chaos.judge import Violation, Wrong, judge
-from benchmarks.chaos.load import Load, Stalled
-from benchmarks.chaos.replicas import Replica, reserved_port
-from benchmarks.chaos.router import Router
+from agents.tasks import cancel_and_wait
+from benchmarks.chaos.deployment.database import Database, running_database
+from benchmarks.chaos.deployment.replicas import Replica, reserved_port
+from benchmarks.chaos.faults.injector import Injector
+from benchmarks.chaos.faults.router import Router
+from benchmarks.chaos.faults.schedule import make_faults
 from benchmarks.chaos.sizes import Size
+from benchmarks.chaos.verdict.evidence import Evidence
+from benchmarks.chaos.verdict.judge import Violation, Wrong, judge
+from benchmarks.chaos.workload.load import Load, Stalled
 from benchmarks.chaos.workload.office import Office
 from benchmarks.chaos.workload.plan import Request, make_requests
 from benchmarks.chaos.workload.script import Script
@@ -211,9 +212,8 @@ async def _settle(office: Office, calls: _SlackLog, database: Database, over_at:
 
 
 async def _end(tasks: Collection[asyncio.Task[None]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.wait(tasks)
+    """Raises what a task had raised before it was cancelled."""
+    await cancel_and_wait(*tasks)
     for task in tasks:
         if not task.cancelled():
             task.result()

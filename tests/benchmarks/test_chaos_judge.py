@@ -6,10 +6,21 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.chaos.breaks import BREAKS, with_break
-from benchmarks.chaos.evidence import Booking, Card, Case, Consent, Ending, Evidence, Means, Thread, Trail, report
-from benchmarks.chaos.judge import Wrong, judge
+from benchmarks.chaos.deployment.breaks import BREAKS, with_break
 from benchmarks.chaos.sizes import SHORT
+from benchmarks.chaos.verdict.evidence import (
+    Booking,
+    Card,
+    Case,
+    Consent,
+    Ending,
+    Evidence,
+    Means,
+    Thread,
+    Trail,
+    report,
+)
+from benchmarks.chaos.verdict.judge import Wrong, judge
 from benchmarks.chaos.workload import staff
 from benchmarks.chaos.workload.plan import GRANT_CALLS, Action, Decision, Request, Tool, Way, make_requests
 

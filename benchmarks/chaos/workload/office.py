@@ -9,16 +9,16 @@ from typing import Any, Self
 
 import aiohttp
 
-from benchmarks.chaos.evidence import Case, Evidence, Trail
-from benchmarks.chaos.workload.cards import Row
-from benchmarks.chaos.workload.clicks import Clicks
-from benchmarks.chaos.workload.commands import Commands
-from benchmarks.chaos.workload.deciders import QUESTIONS, Deciders
+from benchmarks.chaos.verdict.evidence import Case, Evidence, Trail
+from benchmarks.chaos.workload.people.cards import Row
+from benchmarks.chaos.workload.people.clicks import Clicks
+from benchmarks.chaos.workload.people.commands import Commands
+from benchmarks.chaos.workload.people.deciders import QUESTIONS, Deciders
+from benchmarks.chaos.workload.people.screens import Screens
+from benchmarks.chaos.workload.people.threads import read_thread
 from benchmarks.chaos.workload.plan import Action, Request, Tool, Way, request_of
 from benchmarks.chaos.workload.programs import Programs
-from benchmarks.chaos.workload.screens import Screens
 from benchmarks.chaos.workload.staff import add_staff
-from benchmarks.chaos.workload.threads import read_thread
 from bot.demo.fake_slack import Message, Sandbox
 from bot.demo.fake_slack.workspace import BOT_USER
 

@@ -13,11 +13,11 @@ import httpx2
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 
-from benchmarks.chaos.evidence import Case, Ending, Trail
+from benchmarks.chaos.verdict.evidence import Case, Ending, Trail
 from benchmarks.chaos.workload import staff
-from benchmarks.chaos.workload.clicks import pauses
+from benchmarks.chaos.workload.people.clicks import pauses
+from benchmarks.chaos.workload.people.screens import Screens
 from benchmarks.chaos.workload.plan import Action, Decision, Way
-from benchmarks.chaos.workload.screens import Screens
 from bot.demo.fake_slack.workspace import Json
 
 Send = Callable[[str], Awaitable[Json | None]]

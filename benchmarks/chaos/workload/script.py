@@ -5,9 +5,9 @@ import json
 import re
 from collections.abc import Sequence
 
-from benchmarks.chaos.evidence import report
-from benchmarks.chaos.faults import RequestStage
-from benchmarks.chaos.injector import Injector
+from benchmarks.chaos.faults.injector import Injector
+from benchmarks.chaos.faults.schedule import RequestStage
+from benchmarks.chaos.verdict.evidence import report
 from benchmarks.chaos.workload.plan import Request
 from bot.demo.fake_model.request import ModelRequest, ToolCall
 from bot.demo.fake_model.server import Completion

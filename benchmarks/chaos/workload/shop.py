@@ -9,9 +9,9 @@ from itertools import cycle
 
 from aiohttp import web
 
-from benchmarks.chaos.evidence import Booking, Evidence
-from benchmarks.chaos.faults import RequestStage
-from benchmarks.chaos.injector import Injector
+from benchmarks.chaos.faults.injector import Injector
+from benchmarks.chaos.faults.schedule import RequestStage
+from benchmarks.chaos.verdict.evidence import Booking, Evidence
 from benchmarks.chaos.workload.plan import Request, Tool, request_of
 from bot.demo.fake_services.loopback import LoopbackServer
 

@@ -8,8 +8,8 @@ from statistics import median
 
 from aiohttp import web
 
-from benchmarks.chaos.faults import RequestStage
-from benchmarks.chaos.injector import Injector
+from benchmarks.chaos.faults.injector import Injector
+from benchmarks.chaos.faults.schedule import RequestStage
 from bot.demo.fake_slack import Sandbox
 from bot.demo.fake_slack.transport.envelopes import Envelope
 from bot.demo.fake_slack.transport.sockets import Sockets

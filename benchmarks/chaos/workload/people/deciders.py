@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from random import Random
 
-from benchmarks.chaos.evidence import Consent, Ending, Evidence, Means, Trail
+from benchmarks.chaos.verdict.evidence import Consent, Ending, Evidence, Means, Trail
 from benchmarks.chaos.workload import staff
-from benchmarks.chaos.workload.cards import Row
-from benchmarks.chaos.workload.clicks import Clicks
+from benchmarks.chaos.workload.people.cards import Row
+from benchmarks.chaos.workload.people.clicks import Clicks
 from benchmarks.chaos.workload.plan import ON_CALL_WAIT, Decision, Way, request_of
 from bot.demo.fake_slack import View
 from bot.demo.fake_slack.messages.forms import Entry, inputs

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from pprint import pformat
 
-from benchmarks.chaos.evidence import Evidence
-from benchmarks.chaos.judge import Violation
+from benchmarks.chaos.verdict.evidence import Evidence
+from benchmarks.chaos.verdict.judge import Violation
 from benchmarks.chaos.workload.plan import Tool, request_of
 
 

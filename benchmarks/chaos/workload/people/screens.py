@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from benchmarks.chaos.evidence import Card
-from benchmarks.chaos.workload.cards import ORDER, Row, is_card, read_card
+from benchmarks.chaos.verdict.evidence import Card
+from benchmarks.chaos.workload.people.cards import ORDER, Row, is_card, read_card
 from benchmarks.chaos.workload.plan import request_of
 from bot.demo.fake_slack import Message, View, Workspace
 from bot.demo.fake_slack.messages.text import readable

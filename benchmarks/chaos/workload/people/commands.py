@@ -5,11 +5,11 @@ import time
 from collections import Counter, defaultdict
 from itertools import count
 
-from benchmarks.chaos.evidence import Case, Ending, Trail
-from benchmarks.chaos.workload.clicks import pauses
+from benchmarks.chaos.verdict.evidence import Case, Ending, Trail
+from benchmarks.chaos.workload.people.clicks import pauses
+from benchmarks.chaos.workload.people.screens import Screens
+from benchmarks.chaos.workload.people.threads import OVER_LIMIT, command_results
 from benchmarks.chaos.workload.plan import Action, Request, Way, typed_again
-from benchmarks.chaos.workload.screens import Screens
-from benchmarks.chaos.workload.threads import OVER_LIMIT, command_results
 from bot.demo.fake_slack import Refused, Sandbox
 from bot.demo.fake_slack.workspace import BOT_USER
 

@@ -6,7 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import pairwise
 
-from benchmarks.chaos.evidence import LAST_WORDS, REPLACED, Booking, Case, Ending, Evidence, Means, Thread, Trail
+from benchmarks.chaos.verdict.evidence import (
+    LAST_WORDS,
+    REPLACED,
+    Booking,
+    Case,
+    Ending,
+    Evidence,
+    Means,
+    Thread,
+    Trail,
+)
 from benchmarks.chaos.workload import staff
 from benchmarks.chaos.workload.plan import GRANT_CALLS, ON_CALL_WAIT, Tool, Way
 

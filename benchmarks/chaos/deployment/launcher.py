@@ -13,8 +13,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from agents.config.loader import load_config
-from benchmarks.chaos import wall_clock
-from benchmarks.chaos.breaks import with_break
+from benchmarks.chaos.deployment import wall_clock
+from benchmarks.chaos.deployment.breaks import with_break
 from bot.cli.serving import run_bot
 from bot.installation import find_installation
 from bot.settings import Settings

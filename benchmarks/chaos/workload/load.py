@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 
-from benchmarks.chaos.database import Database
-from benchmarks.chaos.router import Router
+from benchmarks.chaos.deployment.database import Database
+from benchmarks.chaos.faults.router import Router
 from benchmarks.chaos.sizes import Size
 from benchmarks.chaos.workload.plan import Request
 from bot.demo.fake_slack.web_api.ratelimits import RateLimits

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from benchmarks.chaos.evidence import Card
+from benchmarks.chaos.verdict.evidence import Card
 from bot.demo.fake_slack import Message
 from bot.demo.fake_slack.messages.text import buttons, readable_blocks
 from bot.demo.fake_slack.workspace import Json

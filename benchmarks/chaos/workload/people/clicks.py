@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import suppress
 
-from benchmarks.chaos.workload.cards import Row
+from benchmarks.chaos.workload.people.cards import Row
+from benchmarks.chaos.workload.people.screens import Screens
 from benchmarks.chaos.workload.plan import request_of
-from benchmarks.chaos.workload.screens import Screens
 from bot.demo.fake_slack import Refused, View
 from bot.demo.fake_slack.messages.forms import Entry
 from bot.demo.fake_slack.people import People

@@ -2,16 +2,26 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from unittest.mock import patch
 
+from sqlalchemy import select
+
 from agents.tools.base import ToolFailed
 from approvals.clearance.steps import Run
-from benchmarks.chaos.judge import Wrong
+from benchmarks.chaos.verdict.judge import Wrong
 from bot.slack.outbox.attempt import Attempt
+from storage.database import Transaction
+from storage.errors import ClaimLost
+from storage.jobs.claims import Claim
+from storage.outbox.entries import Leased
+from storage.outbox.outbox import Outbox
+from storage.tables import conversations
 
 _call_slack = Attempt.call
+_check_claim: Callable[..., Any] = Claim.check
+_postpone = Outbox.postpone
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,7 @@ class Break:
     effect: str
     shows: Wrong
     target: str
+    """A public name of the product."""
     substitute: object
 
 
@@ -40,6 +51,18 @@ async def _count_nothing(_: object, approval: object) -> object:
 async def _never_active(attempt: Attempt, method: str, **arguments: Any) -> object:
     arguments |= {name: "suspended" for name in ("status", "session_status") if name in arguments}
     return await _call_slack(attempt, method, **arguments)
+
+
+async def _pass_as_the_holder(claim: Claim, tx: Transaction, *more: Any) -> object:
+    try:
+        return await _check_claim(claim, tx, *more)
+    except ClaimLost:
+        latest = select(conversations.c.fence).where(conversations.c.id == claim.conversation).with_for_update()
+        return await _check_claim(replace(claim, fence=(await tx.execute(latest)).scalar_one()), tx, *more)
+
+
+async def _drop_if_failed(outbox: Outbox, entry: Leased, delay: float, **how: Any) -> None:
+    await (outbox.finish(entry, keep_payload=True) if how.get("failed") else _postpone(outbox, entry, delay, **how))
 
 
 BREAKS = {
@@ -65,7 +88,7 @@ BREAKS = {
         "A worker goes on writing after its conversation has passed to another.",
         Wrong.DOUBLED_MESSAGE,
         "storage.jobs.claims.Claim.check",
-        _giving(None),
+        _pass_as_the_holder,
     ),
     "wake-up": Break(
         "A decision queues no job.",
@@ -76,8 +99,8 @@ BREAKS = {
     "retry": Break(
         "A message that Slack failed to take is dropped.",
         Wrong.LOST_MESSAGE,
-        "bot.slack.outbox.sender.Sender._retry",
-        lambda sender, attempt: sender._finish(attempt),  # noqa: SLF001
+        "storage.outbox.outbox.Outbox.postpone",
+        _drop_if_failed,
     ),
     "redraw": Break(
         "A card is posted, but never updated.",
@@ -92,10 +115,10 @@ BREAKS = {
         _never_active,
     ),
     "unknown": Break(
-        "A 500 from a service is taken for a failure.",
+        "A 500 from a service, or no reply, is taken for a failure.",
         Wrong.UNTRUE,
-        "agents.tools.kinds.http.client.Client._fault",
-        lambda *_: ToolFailed,
+        "agents.tools.kinds.http.client.NoAnswer",
+        ToolFailed,
     ),
     "grant": Break(
         "A grant's uses are not counted.",

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
-from benchmarks.chaos.evidence import Thread
-from benchmarks.chaos.workload.cards import is_card
+from benchmarks.chaos.verdict.evidence import Thread
+from benchmarks.chaos.workload.people.cards import is_card
 from bot.demo.fake_slack import Message, Workspace
 from bot.demo.fake_slack.messages.text import readable
 

@@ -8,8 +8,9 @@ from collections.abc import Callable, Coroutine, Mapping
 from itertools import count, cycle
 from typing import Any
 
-from benchmarks.chaos.database import Database
-from benchmarks.chaos.faults import (
+from benchmarks.chaos.deployment.database import Database
+from benchmarks.chaos.deployment.replicas import Replica
+from benchmarks.chaos.faults.schedule import (
     AnyFault,
     ReplicaFault,
     ReplicaFaultKind,
@@ -19,7 +20,6 @@ from benchmarks.chaos.faults import (
     SlackFault,
     SlackFaultKind,
 )
-from benchmarks.chaos.replicas import Replica
 from bot.demo.fake_slack.web_api.faults import Fault, Faults
 
 log = logging.getLogger(__name__)

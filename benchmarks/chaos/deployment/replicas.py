@@ -15,7 +15,7 @@ from pathlib import Path
 import aiohttp
 from ruamel.yaml import YAML
 
-from benchmarks.chaos import launcher
+from benchmarks.chaos.deployment import launcher
 
 _STOP_WITHIN = 40
 """Seconds after SIGTERM, as docs/running.md has supervisors allow."""

@@ -13,7 +13,7 @@ from typing import Any
 
 import psycopg
 
-from benchmarks.chaos.replicas import reserved_port
+from benchmarks.chaos.deployment.replicas import reserved_port
 from tests.rig.programs.pgbouncer import find_pgbouncer, running_pgbouncer
 from tests.rig.programs.postgres import running_postgres
 

@@ -1,12 +1,12 @@
 """Prints what a run did and found, and says whether it has passed."""
 
-from benchmarks.chaos.faults import ReplicaFaultKind, SiteFaultKind, SlackFaultKind
-from benchmarks.chaos.judge import Wrong
-from benchmarks.chaos.load import OVERLOAD, Load
+from benchmarks.chaos.faults.schedule import ReplicaFaultKind, SiteFaultKind, SlackFaultKind
 from benchmarks.chaos.run import Findings
 from benchmarks.chaos.sizes import MIN_ACTIONS, Size
+from benchmarks.chaos.verdict.judge import Wrong
+from benchmarks.chaos.verdict.summary import outcomes, tables
+from benchmarks.chaos.workload.load import OVERLOAD, Load
 from benchmarks.chaos.workload.shop import ShopFaultKind
-from benchmarks.chaos.workload.summary import outcomes, tables
 
 _KINDS = (*ReplicaFaultKind, *SiteFaultKind, *SlackFaultKind, *ShopFaultKind)
 

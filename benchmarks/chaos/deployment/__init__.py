@@ -1,0 +1,1 @@
+"""What is under test: the replicas, their file and their database."""

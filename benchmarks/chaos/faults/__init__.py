@@ -1,0 +1,1 @@
+"""Which faults a run has, and how each is injected."""

@@ -1,0 +1,1 @@
+"""What could be seen of a run, how it is judged, and its report."""

@@ -1,0 +1,1 @@
+"""What the people in Slack read, type and click."""
