@@ -1,4 +1,4 @@
-"""Which buttons a card has. `bot/slack/listeners/actions.py` routes their action ids."""
+"""Which buttons a card has. `bot/slack/listeners/buttons.py` says what each does."""
 
 from approvals.types import Approval, Status
 from bot.slack.blocks import Block, actions, button

@@ -8,7 +8,6 @@ from typing import Any
 from pydantic import BaseModel
 
 from agents.gate.gate import full_arguments
-from agents.text import clean
 from approvals.arguments import WHOLE, Problems
 from approvals.rules import reasons
 from approvals.types import Arguments, Schema
@@ -17,7 +16,7 @@ from bot.slack.blocks import MAX_TEXT_LENGTH, Block, View, context, input_block,
 from bot.slack.cards.status_text import code
 from bot.slack.commands.reader import Command, Incomplete
 from bot.slack.commands.values import REASON, Given
-from bot.slack.forms.forms import typed
+from bot.slack.forms.forms import typed_reason
 from bot.slack.inputs.arguments import parts_for
 from bot.slack.inputs.fields import Field, Submission
 from bot.slack.inputs.nesting import Group, Part
@@ -69,7 +68,7 @@ def read_form(command: Command, opened: Opened, view: View) -> Given | Problems:
             args.pop(part.slot.id, None)
         elif value is not InputState.UNTOUCHED:
             args[part.slot.id] = value
-    given = Given(args, "" if command.has_reason_argument else clean(typed(view, REASON)))
+    given = Given(args, "" if command.has_reason_argument else typed_reason(view, REASON))
     found = command.problems(given)
     if command.wanted_reason and not command.has_reason_argument:
         found |= {REASON: problem} if (problem := reasons.problem(command.wanted_reason, given.reason)) else {}

@@ -1,6 +1,5 @@
 """The form behind a batch's Choose button: a tick for each call."""
 
-from agents.text import clean
 from approvals.arguments import WHOLE, Problems
 from approvals.types import Approval, Approve, Decision, Reject
 from bot.display.values import clip
@@ -8,7 +7,8 @@ from bot.display.wording.batch_text import distinctions, number_of
 from bot.slack.blocks import Block, View, input_block, modal, mrkdwn, plain_text, reason_input, section
 from bot.slack.cards.refs import Ref
 from bot.slack.cards.status_text import code
-from bot.slack.forms.forms import REJECTION_HINT, read_reject
+from bot.slack.forms.forms import typed_reason
+from bot.slack.forms.reason_forms import REJECTION_HINT
 from bot.slack.inputs.fields import Submission
 
 _MAX_OPTIONS = 10  # in one element of checkboxes
@@ -28,7 +28,7 @@ def choose_form(approval: Approval) -> View:
         *(_ticks(at, options[at : at + _MAX_OPTIONS]) for at in range(0, len(options), _MAX_OPTIONS)),
         reason_input("Why the others are rejected", REJECTION_HINT, optional=True),
     ]
-    return modal("Choose calls", blocks, submit="Submit", callback_id="choose", private_metadata=str(Ref.to(approval)))
+    return modal("Choose calls", blocks, submit="Submit", private_metadata=str(Ref.to(approval)))
 
 
 def read_choice(ref: Ref, view: View) -> list[Decision] | Problems:
@@ -38,7 +38,7 @@ def read_choice(ref: Ref, view: View) -> list[Decision] | Problems:
     if not all("selected_options" in state for state in states):  # which must not be taken for "nothing is ticked"
         return {WHOLE: "Slack did not send your ticks. Close this, and press Choose again."}
     ticked = {option.get("value") for state in states for option in state["selected_options"] or ()}
-    reason = clean(read_reject(view).reason)
+    reason = typed_reason(view)
     return [
         Approve(**seen.model_dump()) if seen.approval in ticked else Reject(**seen.model_dump(), reason=reason)
         for seen in ref.each()

@@ -36,7 +36,7 @@ def edit_form(approval: Approval, outlook: EditOutlook) -> View:
     blocks += [field.block() for part in parts for field in part.fields]
     runs = outlook.quorum == 1 and not outlook.frozen
     submit = ("Approve and run" if runs else "Approve") if parts else ""
-    return modal("Edit and approve", blocks, submit=submit, callback_id="edit", private_metadata=str(Ref.to(approval)))
+    return modal("Edit and approve", blocks, submit=submit, private_metadata=str(Ref.to(approval)))
 
 
 def read_edit(approval: Approval, view: View) -> Revise | Problems:

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from agents.text import clean
 from approvals.decisions import DecisionRefused
 from approvals.freeze import Freezers
 from approvals.phrases import and_more
@@ -55,7 +54,7 @@ async def submit(freezers: Freezers, user: str, view: View) -> dict[str, str]:
     scope, _, since = chosen.partition(" ")
     try:
         if view["callback_id"] == FREEZE:
-            await freezers.freeze(user, scope, clean(forms.typed(view, "reason")))
+            await freezers.freeze(user, scope, forms.typed_reason(view))
         else:
             await freezers.unfreeze(user, scope, float(since))
     except DecisionRefused as refusal:

@@ -13,14 +13,9 @@ from bot.slack.cards.read_all import WITH_OUTCOME
 from bot.slack.cards.refs import PageRef, Ref
 from bot.slack.client.web_api import Payload, SlackApi, SlackRefused, SlackUnavailable
 from bot.slack.forms import forms
-from bot.slack.forms.break_glass import break_glass_form
-from bot.slack.forms.choose_form import choose_form
-from bot.slack.forms.edit_form import edit_form
-from bot.slack.forms.reason_form import reason_form
+from bot.slack.listeners.buttons import Form, Pressed
 from bot.slack.listeners.clicks import Click
 
-FORMS = {"edit": "edit", "choose": "reject", "reject": "reject", "break_glass": "break_glass", "reason": "reason"}
-"""By the action id of its button, which is also its callback id: the choice that a person must have to open a form."""
 FORM_WITHIN = 1.0
 """Seconds that a form waits for its checks before it opens without them: a click's trigger lasts only three."""
 _TOO_SLOW = "That took too long. Close this, and press the button again."
@@ -48,9 +43,9 @@ class Modals:
             return await self._approvals.with_batch(approval) if whole_card or ref.also else approval
         raise DecisionRefused(UNKNOWN)
 
-    async def _checked_view(self, click: Click, ref: Ref) -> Payload:
+    async def _checked_view(self, click: Click, ref: Ref, form: Form | None) -> Payload:
         """The modal that a click opens, once the person has been checked. Raises DecisionRefused."""
-        if click.action == "read":
+        if form is None:
             approval = await self.known(ref, whole_card=True)
             # Whoever can see a card may read all of it, but App Home may show one that they may no longer see.
             if click.at_home and not await self._reviews_it(click.user, approval):
@@ -62,20 +57,21 @@ class Modals:
             )
             return await self._reader(approval, 0, with_outcome=on_its_card)
         try:
-            approval = await self._approvals.check(click.user, ref, FORMS[click.action])
+            approval = await self._approvals.check(click.user, ref, form.choice)
         except Outdated:
             self._on_outdated(ref)
             raise
-        return await self._form(click, approval)
+        return await self._draw(form, click, ref, approval)
 
-    async def open(self, click: Click, ref: Ref) -> None:
-        checked = asyncio.create_task(self._checked_view(click, ref))
+    async def open(self, click: Click, ref: Ref, form: Form | None) -> None:
+        """Opens the form or, if there is none, Read all."""
+        checked = asyncio.create_task(self._checked_view(click, ref, form))
         try:
             await asyncio.wait([checked], timeout=FORM_WITHIN)
             if checked.done():
                 await self._api.call_now("views.open", trigger_id=click.trigger, view=checked.result())
             else:
-                await self._open_ahead_of_checks(click, ref, checked)
+                await self._open_ahead_of_checks(click, ref, form, checked)
         except DecisionRefused as refusal:
             await click.note(self._api, str(refusal))
         except (SlackRefused, SlackUnavailable):
@@ -84,28 +80,30 @@ class Modals:
         finally:
             checked.cancel()
 
-    async def _open_ahead_of_checks(self, click: Click, ref: Ref, checked: asyncio.Task[Payload]) -> None:
+    async def _open_ahead_of_checks(
+        self, click: Click, ref: Ref, form: Form | None, checked: asyncio.Task[Payload]
+    ) -> None:
         """Opens the form while the checks are still running, before the click's trigger expires.
 
         A placeholder can't be filled in later: after `views.update`, Slack may submit untouched inputs as empty. The
         form shows only what the person's card showed, and its submission is checked again.
         """
-        form = None
-        if click.action != "read":
+        drawn = None
+        if form:
             with suppress(TimeoutError):
                 async with asyncio.timeout(FORM_WITHIN):
                     approval = await self.known(ref)
-                    form = await self._form(click, approval) if ref.matches(approval) else None
-        first = form or forms.notice("One moment", "Checking the request…")
+                    drawn = await self._draw(form, click, ref, approval) if ref.matches(approval) else None
+        first = drawn or forms.notice("One moment", "Checking the request…")
         opened = await self._api.call_now("views.open", trigger_id=click.trigger, view=first)
         try:
             view = await checked
         except DecisionRefused as refusal:
             view = forms.notice("Nothing was changed", str(refusal))
         else:
-            if form:
+            if drawn:
                 return
-            if click.action != "read":
+            if form:
                 view = forms.notice("Nothing was changed", _TOO_SLOW)
         with suppress(SlackRefused):  # it has been closed or submitted meanwhile
             await self._api.call("views.update", view_id=opened["view"]["id"], view=view)
@@ -120,20 +118,11 @@ class Modals:
         whole = await self._queries.with_whole_outcome(approval) if with_outcome else approval
         return card_message.reader(whole, page, with_outcome=with_outcome)
 
-    async def _form(self, click: Click, approval: Approval) -> Payload:
-        if click.action == "edit":
-            form = edit_form(approval, await self._queries.edit_outlook(click.user, approval))
-        elif click.action == "break_glass":
-            form = break_glass_form(approval, Ref.parse(click.value) or Ref.to(approval))
-        elif click.action == "choose":
-            form = choose_form(approval)
-        elif click.action == "reason":
-            form = reason_form(approval, Ref.parse(click.value) or Ref.to(approval))
-        else:
-            form = forms.reject_form(approval)
+    async def _draw(self, form: Form, click: Click, ref: Ref, approval: Approval) -> Payload:
+        view = form.draw(Pressed(approval, ref, await self._queries.edit_outlook(click.user, approval)))
         if click.listed:
-            form["private_metadata"] += f" {click.listed}"
-        return form | {"callback_id": f"{click.action}{FROM_HOME}"} if click.at_home else form
+            view["private_metadata"] += f" {click.listed}"
+        return view | {"callback_id": f"{click.action}{FROM_HOME if click.at_home else ''}"}
 
     async def _reviews_it(self, user: str, approval: Approval) -> bool:
         """Whether App Home shows them its use of break glass, which it may though they could never vote on it."""

@@ -15,6 +15,7 @@ from tests.scenarios.agents.test_subagents import TEAM, task
 
 sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 PRIVATE = "zebra_crossing"
+# OpenTelemetry publishes the GenAI names only in this private module. Only the test reads it.
 CONVENTIONS = {value for name, value in vars(gen_ai_attributes).items() if name.startswith("GEN_AI_")}
 
 

@@ -83,7 +83,7 @@ class Client:
             if succeeded and self.read_only:
                 raise NoAnswer(f"{status}.") from error
         said = f"{status}: {content}" if content.text.strip() else f"{status}."
-        fault = None if succeeded else self._fault(response)(said)
+        fault = None if succeeded else fault_of(response, read_only=self.read_only)(said)
         return HttpReply(response.status, status, content, whole, fault, response.headers, _links(response))
 
     async def _content(self, response: aiohttp.ClientResponse, data: bytes, limit: int) -> Content:
@@ -92,13 +92,6 @@ class Client:
             return await text_or_document_in(data, limit, media_type, response.charset)
         # A document that is slow to read must not turn a change that was made into a time-out.
         return await asyncio.to_thread(text_in, data, limit, media_type, response.charset)
-
-    def _fault(self, response: aiohttp.ClientResponse) -> type[ToolFailed | NoAnswer]:
-        if response.status == 429 or (response.status == 503 and "Retry-After" in response.headers):
-            return NotReached
-        # A service can break after it has made the change. A read that breaks it would only do so again.
-        broke_at_work = response.status >= 500 and not self.read_only
-        return NoAnswer if broke_at_work or response.status in _GAVE_UP_WAITING else ToolFailed
 
     def _redirected(self, request: Request, response: aiohttp.ClientResponse) -> Request:
         try:
@@ -116,6 +109,15 @@ class Client:
         if response.status == 303:
             return replace(request, method="GET", url=target, body=None)
         return replace(request, url=target)
+
+
+def fault_of(response: aiohttp.ClientResponse, *, read_only: bool) -> type[ToolFailed | NoAnswer]:
+    """The kind of error that a reply's status stands for, if that is not 2xx."""
+    if response.status == 429 or (response.status == 503 and "Retry-After" in response.headers):
+        return NotReached
+    # A service can break after it has made the change. A read that breaks it would only do so again.
+    may_have_acted = response.status >= 500 and not read_only
+    return NoAnswer if may_have_acted or response.status in _GAVE_UP_WAITING else ToolFailed
 
 
 def proxy_of(url: str) -> str | None:

@@ -91,6 +91,7 @@ class _LangChainTool(Target):
         else:
             self.schema = dereference_refs(self.model.model_json_schema())
         self.description = tool.description
+        # `_run` and `_arun` are what LangChain has a subclass implement. Nothing public says which of them it has.
         overrides_arun = type(tool)._arun is not BaseTool._arun  # noqa: SLF001
         self.is_async = overrides_arun and getattr(tool, "coroutine", True) is not None
 

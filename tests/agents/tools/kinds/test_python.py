@@ -60,7 +60,15 @@ class Shout(BaseTool):
     description: str = "Shout."
     def _run(self, text: str): return text.upper()
 
-shout = Shout()
+class OnlyAsync(Shout):
+    def _run(self, text: str): raise NotImplementedError
+    async def _arun(self, text: str): return threading.current_thread().name
+
+class NeedsRuntime(Shout):
+    args_schema: type[BaseModel] = Seat
+    def _run(self, email: str, runtime: ToolRuntime): ...
+
+shout, only_async, needs_runtime = Shout(), OnlyAsync(), NeedsRuntime()
 old = Tool(name="old", description="Old.", func=lambda text: text.upper())
 
 @tool
@@ -147,6 +155,7 @@ async def test_only_sync_tools_leave_the_loop(call):
 
 async def test_other_langchain_tools(call, folder):
     assert (await call("shout", text="a")).text == "A"
+    assert (await call("only_async", text="a")).text == "MainThread"
     assert (await call("old", tool_input="a")).text == "A"
     assert (await call("lc_async")).text == f"{KEY} ours"
     assert declared("python: billing:lc_async", folder).parameters["properties"] == {}
@@ -207,6 +216,7 @@ async def test_a_tool_cannot_pause_the_graph_around_it(call, name):
         ("billing:untyped", "no type for its argument `a`"),
         ("billing:starred", "passed by name"),
         ("billing:lc_runtime", "needs `runtime` to be injected"),
+        ("billing:needs_runtime", "needs `runtime` to be injected"),
         ("billing:lc_tenant", "needs `tenant` to be injected"),
         ("billing:quote\nargs: {plann: {}}", 'Did you mean "plan"'),
     ],

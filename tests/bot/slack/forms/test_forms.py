@@ -11,8 +11,10 @@ from approvals.arguments import WHOLE
 from approvals.types import Reject
 from bot.demo.fake_slack.messages.text import pings, readable_blocks
 from bot.demo.fake_slack.workspace import Workspace
+from bot.slack.cards.refs import Ref
 from bot.slack.forms.edit_form import field_errors, read_edit
-from bot.slack.forms.forms import notice, read_reject, reject_form
+from bot.slack.forms.forms import notice
+from bot.slack.forms.reason_forms import read_reason, reject_form
 from tests.rig.slack.drawing import approval, arguments, checked_view, seeded, values
 from tests.rig.slack.forms import edit_form, edited, inputs, submitted, unchanged
 
@@ -201,9 +203,7 @@ def test_problems_without_an_input_go_to_the_first():
 def test_a_rejection_carries_its_optional_reason(entry, reason):
     view, complaints = submitted(reject_form(approval(revision=2)), reason=entry)
     expected = Reject(approval="a1", revision=2, digest=approval().digest, reason=reason)
-    assert (read_reject(view), complaints) == (expected, {})
-    with pytest.raises(ValueError, match="names no approval"):
-        read_reject(view | {"private_metadata": ""})
+    assert (read_reason(Reject, Ref.parse(view["private_metadata"]), view), complaints) == (expected, {})
 
 
 @pytest.mark.parametrize("words", ["", "<!here> " * 1000])
