@@ -24,6 +24,8 @@ from storage.audit.redaction import ERASED
 
 _JUDGED_AFTER = ("requested", "edited", "reason_given")
 EVENTS = (*_JUDGED_AFTER, "rule_matched", "rejected")
+WAS_ERASED = "everything: its details were erased"
+"""What is missing of a call after `signoff forget`."""
 
 _BEFORE_ANY_RULE = ("people", "channels", "requesters")
 _NOT_IN_FIRST_RELEASE = (("user", "guest"), ("user", "external"), ("channel", "shared"))
@@ -96,7 +98,7 @@ class Replay:
                 )
                 difference = self._compare(_recorded(detail), facts, detail)
             except (KeyError, ValidationError):
-                lost = "everything: its details were erased" if ERASED in detail else "its entry can't be read"
+                lost = WAS_ERASED if ERASED in detail else "its entry can't be read"
                 nobody = Person(id=entry.requester, name=entry.requester)
                 yield Replayed(Difference(Kind.UNKNOWN, entry.tool, lost), {}, nobody)
             else:

@@ -253,12 +253,16 @@ def policy_replay(
     since: Since = None,
     until: Until = None,
     show: Annotated[int, typer.Option(min=0, metavar="N", help="How many calls to list for each change.")] = 20,
-    strict: Annotated[bool, typer.Option("--strict", help="Also exit with 1 if a call could not be judged.")] = False,
+    allow_unjudged: Annotated[
+        bool, typer.Option("--allow-unjudged", help="Exit with 0 even if a fact of some call is not on record.")
+    ] = False,
 ) -> None:
-    """Judge past calls under this file, and list what would change. Exits with 1 if anything would."""
+    """Judge past calls under this file, and list what would change. Exits with 1 if anything would, or might."""
     from bot.cli.audit.replay import replay
 
-    same = replay(_settings(config), _config(config, rules_only=True), since, until, show, strict=strict)
+    same = replay(
+        _settings(config), _config(config, rules_only=True), since, until, show, allow_unjudged=allow_unjudged
+    )
     raise typer.Exit(0 if same else 1)
 
 

@@ -9,7 +9,7 @@ from datetime import datetime
 from agents.config.loader import Config
 from approvals.arguments import completed
 from approvals.clearance.steps import PREVIEW_KEY
-from approvals.history.replay import EVENTS, Declarations, Difference, Kind, Replay, Replayed
+from approvals.history.replay import EVENTS, WAS_ERASED, Declarations, Difference, Kind, Replay, Replayed
 from approvals.types import Arguments, Call, Preview
 from bot.cli.audit import reading
 from bot.cli.audit.contents import moment
@@ -47,6 +47,12 @@ class _Findings:
     def changed(self) -> int:
         return self.counts.total() - self.count(Kind.UNKNOWN)
 
+    @property
+    def in_doubt(self) -> int:
+        """Not judged. A call that was erased has left the record for good, like one that retention removed."""
+        unknown = (each for each in self.counts if each.kind is Kind.UNKNOWN and each.what != WAS_ERASED)
+        return sum(self.counts[each] for each in unknown)
+
     def lines(self) -> Iterator[str]:
         for kind in filter(self.count, Kind):
             yield f"{kind.value}: {self.count(kind):,}"
@@ -63,25 +69,22 @@ class _Findings:
 
 
 def replay(
-    settings: Settings, config: Config, since: str | None, until: str | None, show: int, *, strict: bool = False
+    settings: Settings, config: Config, since: str | None, until: str | None, show: int, *, allow_unjudged: bool = False
 ) -> bool:
     """Prints what the file's rules would change. It does not even migrate the database.
 
-    True if no change was found and, if `strict`, every call was judged.
+    True if no change was found and, unless `allow_unjudged`, none can hide in a call that was not judged.
     """
     findings = reading.run(_replay(settings, config, *parse_period(since, until), _Findings(show)))
     write_utf8()
     for line in findings.lines():
         print(printable(config.secrets.mask(line)))
-    if unknown := findings.count(Kind.UNKNOWN):
-        advice = (
-            "" if strict or findings.changed else " The exit code is about the others; with --strict it would be 1."
-        )
+    if findings.in_doubt and not allow_unjudged:
         sys.stdout.flush()
-        print(
-            f"INCOMPLETE: {unknown:,} call(s) were NOT JUDGED, and any of them might change.{advice}", file=sys.stderr
-        )
-    return not (findings.changed or (strict and unknown))
+        advice = "To go by the others alone, pass --allow-unjudged."
+        print(f"INCOMPLETE: {findings.in_doubt:,} call(s) were not judged, and might change. {advice}", file=sys.stderr)
+        return False
+    return not findings.changed
 
 
 async def _replay(

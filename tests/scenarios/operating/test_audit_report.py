@@ -66,17 +66,17 @@ def reported(stopped_bot, capsys):
 
 @pytest.fixture
 def replayed(stopped_bot, capsys):
-    async def under(file, strict=False):
+    async def under(file, allow_unjudged=False):
         """With none of the tools' variables."""
         (path := stopped_bot.folder / "new.yaml").write_text(file)
         settings = Settings(database_url=stopped_bot.environment["DATABASE_URL"])
         capsys.readouterr()
         config = load_config(path, {}, rules_only=True)
-        same = await asyncio.to_thread(replay, settings, config, None, None, 20, strict=strict)
+        same = await asyncio.to_thread(replay, settings, config, None, None, 20, allow_unjudged=allow_unjudged)
         out, warning = capsys.readouterr()
         *lines, total = out.splitlines()
-        assert ("NOT JUDGED" in warning) == (" 0 not judged" not in total)
-        assert same == (": 0 would change" in total and not (strict and "NOT JUDGED" in warning))
+        in_doubt = not (" 0 not judged" in total or "were erased" in out or allow_unjudged)
+        assert ("INCOMPLETE" in warning, same) == (in_doubt, ": 0 would change" in total and not in_doubt)
         return [line for line in lines if line and not line.startswith("    ")], total
 
     return under
@@ -241,8 +241,7 @@ async def test_a_replay_lists_what_would_change_and_guesses_nothing(stopped_bot,
     ]:
         lines, total = await replayed(file)
         assert (lines[1:], ": 0 would change" in total) == ([f"  refund, {missing}"], True)
-    assert await replayed(file, strict=True) == (lines, total)
-    assert await replayed(FILE, strict=True) == unchanged
+    assert await replayed(file, allow_unjudged=True) == (lines, total)
     assert (await stopped_bot.audit(), len(shop.refunds)) == (before, 1)
 
 
