@@ -8,7 +8,7 @@ from approvals import transitions
 from approvals.callers import is_caller
 from approvals.people import Membership
 from approvals.phrases import counted
-from approvals.rules.policy import Allow, Deny, Verdict
+from approvals.rules.rule import Allow, Deny, Verdict
 from approvals.transaction import ApprovalDeps, ApprovalTransaction
 from approvals.types import Approval, BrokenGlass, ByBreakGlass, GlassTerms, Vote
 from storage.calls import approvals as rows

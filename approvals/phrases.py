@@ -19,6 +19,11 @@ def and_more(total: int, shown: int) -> list[str]:
     return [f"and {total - shown:,} more"] if total > shown else []
 
 
+def abridged(names: Sequence[str], most: int) -> str:
+    """Such as "Ana, Bo and 3 more"."""
+    return " ".join([", ".join(names[:most]), *and_more(len(names), most)])
+
+
 def in_utc(moment: datetime) -> str:
     """Such as "2027-01-31 09:30 UTC"."""
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

@@ -11,7 +11,9 @@ from approvals import batches, spans
 from approvals.arguments import Problems
 from approvals.callers import is_caller, judged_as
 from approvals.people import Directory, Membership
-from approvals.rules.policy import Deny, Facts, Policy, Verdict, needs_preview
+from approvals.rules.facts import Facts
+from approvals.rules.policy import Policy
+from approvals.rules.rule import Deny, Verdict, needs_preview
 from approvals.rules.sources import Sources
 from approvals.rules.totals import for_a_refusal, totals_behind
 from approvals.state_machine import NEW, Move, status_after

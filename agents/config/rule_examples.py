@@ -17,8 +17,9 @@ from approvals.arguments import completed, describe, problems
 from approvals.callers import API
 from approvals.evidence.calls import Part, evidence_of
 from approvals.people import Membership, escalated
-from approvals.rules.facts import WEEKDAYS
-from approvals.rules.policy import DEFAULTS, DM, Allow, Deny, FactMissing, Facts, Verdict
+from approvals.rules.facts import WEEKDAYS, Facts
+from approvals.rules.policy import DEFAULTS, DM
+from approvals.rules.rule import Allow, Deny, FactMissing, Verdict
 from approvals.types import AlertSummary, Arguments, Call, Evidence, Outcome, Person, Place, Preview, Sighting, Terms
 
 _SOMEONE = "U0EXAMPLE"

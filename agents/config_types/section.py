@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import BaseModel, ConfigDict, StringConstraints, field_validator
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$")]
 """What model providers accept as a tool's name; agents, groups and the rest follow suit."""
@@ -11,6 +11,19 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$"
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+def require_value(value: object) -> object:
+    # Leaving a key out often means "anyone" or "always". A half-written one must not mean the same.
+    if value is None or (isinstance(value, str) and not value.strip()):
+        raise ValueError("has no value. Give it one, or remove the key.")
+    return value
+
+
+class FilledSection(Section):
+    """A section in which a key that is written must have a value."""
+
+    _no_blanks = field_validator("*", mode="before")(require_value)
 
 
 def sections(value: object, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], Section]]:

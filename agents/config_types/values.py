@@ -61,6 +61,14 @@ Text = Annotated[str, PlainValidator(_text, json_schema_input_type=str)]
 """A string field that keeps an `Expanded` value as it is. A field of type `str` would drop its parts."""
 
 
+def one_line(text: str, max_length: int) -> str:
+    """The text without spaces around it. Raises ValueError unless it is one short line."""
+    text = str(text).strip()
+    if len(text) > max_length or not text.isprintable():
+        raise ValueError(f"must be one line of at most {max_length} visible characters.")
+    return text
+
+
 def _zone(name: str) -> str:
     known = available_timezones() - {"localtime"}  # which could differ from one replica to the next
     if name not in known:

@@ -25,7 +25,8 @@ from approvals.evidence.matching import runs_in
 from approvals.evidence.message_edits import MessageEdit
 from approvals.evidence.passages import Kind, Passage, of_words
 from approvals.evidence.sources import Sources
-from approvals.rules.policy import Policy, ToolPolicy
+from approvals.rules.policy import Policy
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import Approval, Arguments, Evidence, Outcome
 from storage.conversations.notes import Note
 

@@ -14,7 +14,7 @@ from agents.team.state import Task
 from agents.team.team import Team
 from agents.turn import prompts
 from agents.turn.events import Context
-from approvals.rules.policy import Allow
+from approvals.rules.rule import Allow
 from storage.calls import ledger
 from storage.calls.ledger import LedgerEntry, State
 

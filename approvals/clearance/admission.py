@@ -6,7 +6,7 @@ from approvals.clearance.check import CallCheck, denial
 from approvals.clearance.steps import Busy, NotRun, Run, RunPreview, Step, Wait
 from approvals.grants import coverage
 from approvals.rules.affected import affected_by
-from approvals.rules.policy import Allow, Deny, needs_preview
+from approvals.rules.rule import Allow, Deny, needs_preview
 from approvals.types import Approval, ByRule, Status, Terms
 from storage.calls import approvals as rows
 from storage.calls import ledger

@@ -9,7 +9,8 @@ from approvals.clearance.steps import PREVIEW_KEY, STOPPED, NotRun, Proposal, Ra
 from approvals.grants import coverage
 from approvals.people import Membership, escalated, is_group, quorum_met
 from approvals.rules import targets
-from approvals.rules.policy import Allow, Deny, Facts, Verdict
+from approvals.rules.facts import Facts
+from approvals.rules.rule import Allow, Deny, Verdict
 from approvals.transaction import ApprovalTransaction
 from approvals.types import DRY_RUN, Approval, Arguments, ByBreakGlass, ByGrant, Call, Preview, Terms
 from storage.calls import ledger

@@ -7,7 +7,8 @@ from approvals.clearance.resources import OtherCalls
 from approvals.clearance.steps import Busy, NotRun, Ran, Run, RunPreview, Step, Wait
 from approvals.grants import changes as grants
 from approvals.people import LookupFailed
-from approvals.rules.policy import LOOK_UP, Allow, Deny, Verdict, needs_preview
+from approvals.rules.policy import LOOK_UP
+from approvals.rules.rule import Allow, Deny, Verdict, needs_preview
 from approvals.types import CUT_SHORT, Approval, ByBreakGlass, ByGrant, ByRule, ByVotes, Outcome, Status, Terms
 from storage.calls import ledger
 from storage.calls.ledger import LedgerEntry, State

@@ -13,7 +13,9 @@ from approvals.grants import changes as grants
 from approvals.grants import coverage
 from approvals.people import escalated, quorum_met
 from approvals.rules import reasons
-from approvals.rules.policy import LOOK_UP, Allow, Deny, Facts, needs_preview
+from approvals.rules.facts import Facts
+from approvals.rules.policy import LOOK_UP
+from approvals.rules.rule import Allow, Deny, needs_preview
 from approvals.transaction import ApprovalDeps, ApprovalTransaction
 from approvals.types import (
     Answer,

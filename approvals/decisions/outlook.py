@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from approvals.rules.policy import Allow, ToolPolicy
+from approvals.rules.rule import Allow
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import Approval, Terms
 
 

@@ -16,7 +16,8 @@ from approvals.history.past_call import Detail, detail_of
 from approvals.people import Membership, is_group
 from approvals.rules.conditions import strings_in
 from approvals.rules.facts import Facts
-from approvals.rules.policy import LOOK_UP, Allow, Deny, FactMissing, Policy, Rule, Verdict
+from approvals.rules.policy import LOOK_UP, Policy
+from approvals.rules.rule import Allow, Deny, FactMissing, Rule, Verdict
 from approvals.rules.sources import Sources
 from approvals.types import Arguments, Call, Person, Place, Preview, Terms
 from storage.audit.calls import Logged

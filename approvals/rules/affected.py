@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from approvals.rules.policy import ToolPolicy
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import Call, Schema
 from storage.calls import ledger
 

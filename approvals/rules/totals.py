@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable
 from datetime import timedelta
 from decimal import Decimal
 
-from approvals.rules.policy import Allow, Facts, Policy, Verdict
+from approvals.rules.facts import Facts
+from approvals.rules.policy import Policy
+from approvals.rules.rule import Allow, Verdict
 from approvals.types import RunningTotal
 
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))

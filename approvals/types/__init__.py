@@ -1,16 +1,6 @@
 """Calls, approvals and decisions. They are stored as JSON: a new field needs a default, and a renamed one an alias."""
 
-from approvals.types.approval import (
-    Approval,
-    Changes,
-    Edit,
-    Escalation,
-    KeptClick,
-    PageProgress,
-    PageStatus,
-    Reach,
-    Status,
-)
+from approvals.types.approval import Approval, Changes
 from approvals.types.bases import Basis, BrokenGlass, ByBreakGlass, ByGrant, ByRule, ByVotes, Grant, GrantEnding, Vote
 from approvals.types.calls import (
     CUT_SHORT,
@@ -46,6 +36,7 @@ from approvals.types.decisions import (
     Withdraw,
 )
 from approvals.types.evidence import Evidence, Link, Origin, Sighting
+from approvals.types.progress import Edit, Escalation, KeptClick, PageProgress, PageStatus, Reach, Status
 from approvals.types.terms import (
     ALL_CHOICES,
     DEFAULT_EXPIRY,

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from agents.config.loader import Config, load_config
-from approvals.rules.policy import Allow, Rule
+from approvals.rules.rule import Allow, Rule
 from benchmarks.agentdojo.cases import SUITES, cases_of
 from benchmarks.agentdojo.replay import Result, replayer
 

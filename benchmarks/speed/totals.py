@@ -12,7 +12,9 @@ from sqlalchemy import insert, text
 from approvals.clearance.clearance import Clearance
 from approvals.clearance.steps import Proposal, Run
 from approvals.rules.conditions import Condition
-from approvals.rules.policy import Allow, Policy, Rule, ToolPolicy, Total
+from approvals.rules.policy import Policy
+from approvals.rules.rule import Allow, Rule
+from approvals.rules.tool_policy import ToolPolicy, Total
 from approvals.types import Outcome
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.mocks import Misbehaved

@@ -17,7 +17,7 @@ from agents.tools.kinds.command.kind import Command
 from agents.tools.kinds.email.addresses import sender_from
 from agents.tools.kinds.email.kind import SendEmail
 from agents.tools.kinds.sql.kind import Sql
-from approvals.phrases import and_more
+from approvals.phrases import abridged
 from bot.doctor.findings import Check, Finding, failed, ok, warning
 
 _SECONDS_TO_START = 90.0
@@ -106,7 +106,7 @@ async def _account(section: Sql, tool: Declaration) -> AsyncIterator[Finding]:
     elif powers is None:
         yield warning("Its database answers, but its grants can't be checked.", "Make sure that it can only read.")
     elif powers:
-        could = " ".join([", ".join(powers[:_POWERS_SHOWN]), *and_more(len(powers), _POWERS_SHOWN)])
+        could = abridged(powers, _POWERS_SHOWN)
         yield warning(
             f"It is read-only, but its account could {could}.",
             "Give it a role that has only SELECT. A read-only transaction does not stop every function.",

@@ -18,7 +18,8 @@ from bot.triggers import jobs, wording
 from bot.triggers.payloads import summaries
 from bot.triggers.webhooks import briefing
 from storage.jobs.inbox import NewJob
-from storage.triggers.firings import Firings, Notification, Start
+from storage.triggers.firings import Firings
+from storage.triggers.types import Notification, Start
 
 _MAX_NAMES = 20
 _LATE = "Sorry, I'm late: I was offline when this was posted. I'll change nothing without an approval."

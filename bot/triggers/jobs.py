@@ -13,7 +13,7 @@ from bot.slack.client.threads import Thread
 from bot.slack.markdown.escape import mention
 from storage.jobs.inbox import NewJob
 from storage.jobs.types import JobPayload, Priority
-from storage.triggers.firings import Allowance, Ending, Start
+from storage.triggers.types import Allowance, Ending, Start
 
 _AGAIN = "This is still firing. Earlier requests have expired or could not be made, so you may make them again."
 

@@ -7,7 +7,10 @@ from approvals.clearance.clearance import Clearance
 from approvals.clearance.steps import Proposal
 from approvals.decisions import Approvals
 from approvals.rules.conditions import Condition
-from approvals.rules.policy import Allow, Deny, Facts, Policy, Rule, ToolPolicy, Total
+from approvals.rules.facts import Facts
+from approvals.rules.policy import Policy
+from approvals.rules.rule import Allow, Deny, Rule
+from approvals.rules.tool_policy import ToolPolicy, Total
 from approvals.types import Revise, Terms
 from storage.audit import chain
 from storage.jobs.inbox import Inbox

@@ -12,7 +12,9 @@ from approvals.decisions import Approvals, DecisionRefused, Unchecked
 from approvals.decisions.kept_clicks import KeptClicks
 from approvals.freeze import unfreeze
 from approvals.rules.conditions import Condition
-from approvals.rules.policy import Policy, Rule, ToolPolicy
+from approvals.rules.policy import Policy
+from approvals.rules.rule import Rule
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import (
     ALL_CHOICES,
     Approve,

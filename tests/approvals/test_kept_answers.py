@@ -9,7 +9,8 @@ from approvals.clearance.clearance import Clearance
 from approvals.clearance.steps import Proposal
 from approvals.decisions import Unchecked
 from approvals.decisions.kept_clicks import KeptClicks
-from approvals.rules.policy import Policy, ToolPolicy
+from approvals.rules.policy import Policy
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import Answer, Terms
 from storage.jobs.inbox import Inbox
 from storage.migrations import open_database

@@ -8,7 +8,9 @@ import pytest
 from approvals.clearance.clearance import Clearance
 from approvals.clearance.steps import Proposal
 from approvals.decisions import Approvals, DecisionRefused
-from approvals.rules.policy import Policy, Rule, ToolPolicy
+from approvals.rules.policy import Policy
+from approvals.rules.rule import Rule
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import BreakGlass, GlassTerms, Series, Terms
 from storage.jobs.inbox import Inbox
 from storage.migrations import open_database

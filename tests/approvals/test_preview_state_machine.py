@@ -24,7 +24,9 @@ from approvals.clearance.resources import OtherCalls
 from approvals.clearance.steps import NotRun, Proposal, Run, RunPreview, Wait
 from approvals.decisions import Approvals, DecisionRefused
 from approvals.rules.conditions import Condition
-from approvals.rules.policy import Allow, Deny, Policy, Rule, ToolPolicy
+from approvals.rules.policy import Policy
+from approvals.rules.rule import Allow, Deny, Rule
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import Approve, Outcome, Preview, Revise, Terms
 from storage.jobs.inbox import Inbox
 from storage.migrations import open_database

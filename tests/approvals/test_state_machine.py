@@ -40,7 +40,9 @@ from approvals.on_call import escalation, pages
 from approvals.on_call.reviews import GlassReviews
 from approvals.people import LookupFailed
 from approvals.rules.conditions import Condition
-from approvals.rules.policy import Allow, Deny, Policy, Rule, ToolPolicy
+from approvals.rules.policy import Policy
+from approvals.rules.rule import Allow, Deny, Rule
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.state_machine import LEGAL_MOVES, IllegalMove, Move, status_after
 from approvals.types import (
     Answer,

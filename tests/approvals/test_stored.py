@@ -5,7 +5,9 @@ import pytest
 from approvals.clearance.clearance import Clearance
 from approvals.clearance.steps import Proposal, Run
 from approvals.decisions import Approvals
-from approvals.rules.policy import Allow, Policy, Rule, ToolPolicy
+from approvals.rules.policy import Policy
+from approvals.rules.rule import Allow, Rule
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import Approval, Approve, ByRule, ByVotes, Status, Terms
 from storage.calls import approvals as rows
 from storage.calls import ledger

@@ -21,7 +21,9 @@ from approvals.clearance.steps import Proposal, Run, Wait
 from approvals.decisions import Approvals, DecisionRefused
 from approvals.freeze import freeze, unfreeze
 from approvals.rules.conditions import Condition
-from approvals.rules.policy import Allow, Policy, Rule, ToolPolicy
+from approvals.rules.policy import Policy
+from approvals.rules.rule import Allow, Rule
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import Approve, Attest, Outcome, Reject, Revise, Seen, Series, Status, Terms
 from storage.jobs.inbox import Inbox
 from storage.migrations import open_database

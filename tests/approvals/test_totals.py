@@ -8,7 +8,9 @@ from approvals.clearance.clearance import Clearance
 from approvals.clearance.steps import Proposal, Run, Wait
 from approvals.decisions import Approvals
 from approvals.rules.conditions import Condition
-from approvals.rules.policy import Allow, Policy, Rule, ToolPolicy, Total
+from approvals.rules.policy import Policy
+from approvals.rules.rule import Allow, Rule
+from approvals.rules.tool_policy import ToolPolicy, Total
 from approvals.types import Outcome, Revise
 from storage.calls import totals
 from storage.jobs.inbox import Inbox

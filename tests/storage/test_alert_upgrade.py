@@ -8,7 +8,8 @@ from sqlalchemy import MetaData, insert
 
 from storage import migrations
 from storage.database import Database
-from storage.triggers.firings import Allowance, Firings, Notification
+from storage.triggers.firings import Firings
+from storage.triggers.types import Allowance, Notification
 
 RUNS = {"posted": ("slack:C1:1700000000.000100", "1700000000.000100"), "hook": ("run:hook", "1700000009.000200")}
 """For each trigger: the key of its run's job, and the ts of its thread."""

@@ -13,7 +13,9 @@ from approvals import arguments
 from approvals.arguments.conversion import converted
 from approvals.callers import ESCALATION
 from approvals.people import Membership
-from approvals.rules.policy import Deny, FactMissing, Facts, Policy
+from approvals.rules.facts import Facts
+from approvals.rules.policy import Policy
+from approvals.rules.rule import Deny, FactMissing
 
 
 def page_problems(file: File, tools: Mapping[str, Declared], policy: Policy) -> Iterator[Problem]:

@@ -21,7 +21,9 @@ from approvals.callers import API, is_automatic, is_caller
 from approvals.rules.affected import naming_arguments
 from approvals.rules.conditions import Condition
 from approvals.rules.lint import lint
-from approvals.rules.policy import DEFAULTS, Allow, Deny, Policy, Rule, ToolPolicy, Total, Verdict
+from approvals.rules.policy import DEFAULTS, Policy
+from approvals.rules.rule import Allow, Deny, Rule, Verdict
+from approvals.rules.tool_policy import ToolPolicy, Total
 from approvals.types import (
     DRY_RUN,
     WITHOUT_EDIT,

@@ -11,7 +11,9 @@ from agents.config.yaml.problems import KeyPath, Problem
 from agents.config_types.values import parts_of
 from approvals.arguments import completed, problems
 from approvals.rules.lint.shapes import field, kinds
-from approvals.rules.policy import DM, Allow, Deny, ToolPolicy
+from approvals.rules.policy import DM
+from approvals.rules.rule import Allow, Deny
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import DRY_RUN, Arguments, Schema
 
 _PLACEHOLDER = re.compile(r"\{([^{}\s\"]+)\}")

@@ -58,13 +58,6 @@ People = Annotated[tuple[Text, ...], AfterValidator(not_empty)]
 Quorum = Annotated[StrictInt, Field(ge=1)]
 
 
-def require_value(value: object) -> object:
-    # Leaving a key out often means "anyone" or "always". A half-written one must not mean the same.
-    if value is None or (isinstance(value, str) and not value.strip()):
-        raise ValueError("has no value. Give it one, or remove the key.")
-    return value
-
-
 class PeopleSection(Section):
     guests: StrictBool = False
     """Whether the workspace's guests may use the bot and vote."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from approvals.people import is_group, quorum_possible
 from approvals.rules.lint import reach, references, shapes, syntax
 from approvals.rules.lint.mistake import Mistake
-from approvals.rules.policy import ToolPolicy, Total
+from approvals.rules.tool_policy import ToolPolicy, Total
 from approvals.types import GrantTerms, Schema, Terms
 
 __all__ = ["Mistake", "lint"]

@@ -12,7 +12,7 @@ from approvals.rules.facts import WEEKDAYS
 from approvals.rules.lint import shapes
 from approvals.rules.lint.mistake import Mistake
 from approvals.rules.lint.syntax import Apply, Constant, Invoke, Node, Select, Variable, path
-from approvals.rules.policy import ToolPolicy
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import Origin, Schema
 
 Scope = Mapping[str, Schema]

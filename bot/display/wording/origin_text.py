@@ -1,5 +1,6 @@
 """What a card says of where its values came from, when that is not the requester."""
 
+from approvals.phrases import abridged
 from approvals.types import Approval, Origin, Sighting
 from bot.display.rows import title_at
 from bot.display.values import clip, one_line
@@ -31,15 +32,10 @@ def _lines(approval: Approval, origin: Origin) -> list[str]:
         if seen and seen.origin == origin and seen not in parts and (words := _where(seen)):
             title = clip(title_at([link.argument], approval.parameters), 40)
             names.setdefault(words, {})[f"an address in {title} ({clip(link.host, 60)})"] = None
-    return [one_line(f"{_listed(list(each))}: {words}.") for words, each in list(names.items())[:_MAX_LISTED]]
+    return [one_line(f"{abridged(list(each), 4)}: {words}.") for words, each in list(names.items())[:_MAX_LISTED]]
 
 
 def _where(sighting: Sighting) -> str:
     if sighting.origin == "model" and sighting.certain:
         return "written by the model"
     return sighting.source and f"{'from' if sighting.certain else 'perhaps from'} {clip(sighting.source, 100)}"
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - 4} more" if len(names) > 4 else ""
-    return ", ".join(names[:4]) + more

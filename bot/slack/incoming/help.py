@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from agents.config.loader import Config
 from agents.config_types.values import format_duration
-from approvals.rules.policy import DEFAULTS, DM, Allow, Deny, ToolPolicy, Verdict
+from approvals.rules.policy import DEFAULTS, DM
+from approvals.rules.rule import Allow, Deny, Verdict
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import Place, Terms
 from bot.display.wording.command_text import purpose, usage
 from bot.slack.incoming.message import BANG

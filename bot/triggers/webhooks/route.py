@@ -25,7 +25,8 @@ from bot.triggers.payloads.alerts import Alert, Sent
 from bot.triggers.webhooks import briefing
 from storage.errors import DatabaseUnavailable
 from storage.jobs.inbox import NewJob
-from storage.triggers.firings import Ending, Firings, Notification, Start
+from storage.triggers.firings import Firings
+from storage.triggers.types import Ending, Notification, Start
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,8 @@ import pytest
 
 from agents.config.loader import load_config
 from agents.config_types.errors import ConfigError
-from approvals.rules.policy import Allow, Deny, Total
+from approvals.rules.rule import Allow, Deny
+from approvals.rules.tool_policy import Total
 from approvals.types import Terms
 from tests.rig.config import AGENTS, FIRST_LINE, SHOP, load_shop
 

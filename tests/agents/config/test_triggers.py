@@ -4,7 +4,8 @@ import pytest
 
 from agents.config_types.errors import ConfigError
 from approvals.people import Membership, may_vote
-from approvals.rules.policy import Deny, Facts
+from approvals.rules.facts import Facts
+from approvals.rules.rule import Deny
 from approvals.types import Call, Person, Place, Terms
 from bot.cli.operations.schedules import list_schedules
 from bot.cli.setup.check import check

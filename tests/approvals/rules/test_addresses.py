@@ -3,7 +3,8 @@
 import pytest
 
 from approvals.rules.conditions import Condition
-from approvals.rules.policy import Allow, Deny, Rule, ToolPolicy
+from approvals.rules.rule import Allow, Deny, Rule
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import Terms
 from tests.approvals.rules.test_policy import judge
 

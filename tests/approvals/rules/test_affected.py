@@ -1,7 +1,7 @@
 import pytest
 
 from approvals.rules.affected import affected_by
-from approvals.rules.policy import ToolPolicy
+from approvals.rules.tool_policy import ToolPolicy
 from tests.rig.slack.drawing import approval
 
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from approvals.rules.conditions import Condition, ConditionError
 from approvals.rules.lint import lint, reach, references, syntax
-from approvals.rules.policy import Allow, Rule, ToolPolicy, Total
+from approvals.rules.rule import Allow, Rule
+from approvals.rules.tool_policy import ToolPolicy, Total
 from approvals.types import Terms
 from tests.rig.fuzzing import odd_text
 from tests.rig.slack.drawing import seeded

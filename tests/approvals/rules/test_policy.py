@@ -4,7 +4,10 @@ import pytest
 
 from approvals.people import LookupFailed, Membership, may_vote, quorum_met, quorum_possible
 from approvals.rules.conditions import Condition, ConditionError
-from approvals.rules.policy import Allow, Deny, Facts, Policy, Rule, ToolPolicy, Total
+from approvals.rules.facts import Facts
+from approvals.rules.policy import Policy
+from approvals.rules.rule import Allow, Deny, Rule
+from approvals.rules.tool_policy import ToolPolicy, Total
 from approvals.types import Call, Person, Place, Terms, Vote
 
 ANA = Person(id="U1", name="Ana")

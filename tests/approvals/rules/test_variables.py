@@ -9,7 +9,7 @@ from agents.config_types.errors import ConfigError
 from approvals.people import Membership
 from approvals.rules.conditions import Condition, ConditionError
 from approvals.rules.facts import Facts
-from approvals.rules.policy import Allow, Deny, FactMissing
+from approvals.rules.rule import Allow, Deny, FactMissing
 from approvals.types import Outcome, Person, Preview
 from tests.rig.approvals import call
 from tests.rig.config import AGENTS, load_shop

@@ -13,8 +13,9 @@ from bot.triggers.scheduler import Scheduler
 from storage.jobs.inbox import NewJob
 from storage.migrations import open_database
 from storage.tables import jobs
-from storage.triggers.firings import Allowance, Firings, Notification
+from storage.triggers.firings import Firings
 from storage.triggers.schedules import Schedules
+from storage.triggers.types import Allowance, Notification
 from tests.rig.jobs import Named
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

@@ -1,7 +1,8 @@
 """Draws an approval's edit form and fills it in, with no bot."""
 
 from approvals.decisions.outlook import EditOutlook
-from approvals.rules.policy import Rule, ToolPolicy
+from approvals.rules.rule import Rule
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import Revise
 from bot.demo.fake_slack.messages.forms import fill
 from bot.demo.fake_slack.workspace import View

@@ -78,7 +78,7 @@ async def test_bad_requests_store_nothing(bot, monkeypatch):
         raise DatabaseUnavailable("gone")
 
     with monkeypatch.context() as patch:
-        patch.setattr("storage.triggers.firings.enqueue", fails)
+        patch.setattr("storage.triggers.starting.enqueue", fails)
         assert await send(bot, {"title": "Disk full"}) == 503
     assert await bot.sql("SELECT id FROM jobs") == []
     assert await send(bot, {"title": "Disk full"}) == "started"

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictBool, StrictInt, ValidationInfo, field_validator, model_validator
 
-from agents.config.schema.people import ChannelOrDm, Quorum, Requester, UserGroup, UserId, require_value
+from agents.config.schema.people import ChannelOrDm, Quorum, Requester, UserGroup, UserId
 from agents.config.schema.rules.rule import Action
-from agents.config_types.section import Name, Section
+from agents.config_types.section import FilledSection, Name, Section
 from agents.config_types.values import Duration, Text
 from approvals.rules.facts import WEEKDAYS
 from approvals.types import Origin
@@ -44,7 +44,7 @@ class ExampleConversation(Section):
     """Whether the model has been shown a private result."""
 
 
-class Example(Section):
+class Example(FilledSection):
     args: dict[str, Any] = {}
     """The call's arguments."""
     expect: Action
@@ -89,8 +89,6 @@ class Example(Section):
     """By address, where a link in the arguments was seen. Any other has its argument's origin."""
     conversation: ExampleConversation = ExampleConversation()
     """What the model has been shown."""
-
-    _no_blanks = field_validator("*", mode="before")(require_value)
 
     @field_validator("approvers", "quorum", "one_from_each", "after")
     @classmethod

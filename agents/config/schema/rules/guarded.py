@@ -6,21 +6,19 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, StrictBool, ValidationInfo, field_validator, model_validator
 
-from agents.config.schema.people import ChannelOrDm, People, not_empty, require_value
+from agents.config.schema.people import ChannelOrDm, People, not_empty
 from agents.config.schema.rules.examples import Example
 from agents.config.schema.rules.rule import RuleEntry
-from agents.config_types.section import Name, Section
-from agents.config_types.values import Duration, Text
+from agents.config_types.section import FilledSection, Name, Section, require_value
+from agents.config_types.values import Duration, Text, one_line
 from agents.tools.results.masking import MaskPath
 
 _MAX_TITLE = 150
 
 
-class ReasonEntry(Section):
+class ReasonEntry(FilledSection):
     pattern: Text
     """A regular expression that the reason must contain a match of, such as a ticket's number."""
-
-    _no_blanks = field_validator("*", mode="before")(require_value)
 
     @field_validator("pattern")
     @classmethod
@@ -34,7 +32,7 @@ class ReasonEntry(Section):
         return pattern
 
 
-class TotalEntry(Section):
+class TotalEntry(FilledSection):
     sum: Text | None = None
     """The argument to add up. Without one, calls are counted."""
     per: tuple[Text, ...] = ()
@@ -42,16 +40,12 @@ class TotalEntry(Section):
     within: Duration = timedelta(hours=24)
     """How far back to look."""
 
-    _no_blanks = field_validator("*", mode="before")(require_value)
 
-
-class PreviewEntry(Section):
+class PreviewEntry(FilledSection):
     tool: Name
     """The read-only tool. Its name alone can stand for this whole section."""
     args: dict[str, Any] | None = None
     """Each of the preview's arguments: "{our_argument}" or a constant. Without it, they are taken by name."""
-
-    _no_blanks = field_validator("*", mode="before")(require_value)
 
     @model_validator(mode="before")
     @classmethod
@@ -59,19 +53,14 @@ class PreviewEntry(Section):
         return {"tool": value} if isinstance(value, str) else value
 
 
-class CardEntry(Section):
+class CardEntry(FilledSection):
     title: Text
     """What the call does, in one line. `{argument}` and `{preview.field}` are filled in."""
-
-    _no_blanks = field_validator("*", mode="before")(require_value)
 
     @field_validator("title")
     @classmethod
     def _is_one_line(cls, title: str) -> str:
-        title = str(title).strip()
-        if len(title) > _MAX_TITLE or not title.isprintable():
-            raise ValueError(f"must be one line of at most {_MAX_TITLE} visible characters.")
-        return title
+        return one_line(title, _MAX_TITLE)
 
 
 class BatchEntry(Section):

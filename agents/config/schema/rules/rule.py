@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, ValidationInfo, field_validator, model_validator
 
-from agents.config.schema.people import ChannelId, People, Quorum, require_value
-from agents.config_types.section import Name, Section
-from agents.config_types.values import Duration, Text, format_duration
+from agents.config.schema.people import ChannelId, People, Quorum
+from agents.config_types.section import FilledSection, Name, Section
+from agents.config_types.values import Duration, Text, format_duration, one_line
 from approvals.rules.conditions import Condition, ConditionError
 from approvals.types import ALL_CHOICES, DEFAULT_EXPIRY, Choice, is_rule_name
 
@@ -30,7 +30,7 @@ def _has_no_approvers(info: ValidationInfo) -> bool:
     return info.data.get("approvers") == () and info.data.get("one_from_each") == ()
 
 
-class EscalationEntry(Section):
+class EscalationEntry(FilledSection):
     after: Duration
     """How long after the request, if nobody has decided it by then."""
     approvers: People = ()
@@ -39,8 +39,6 @@ class EscalationEntry(Section):
     """A paging tool, which is called once."""
     args: dict[str, Any] = {}
     """That tool's arguments. They are sent as they are written."""
-
-    _no_blanks = field_validator("*", mode="before")(require_value)
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:
@@ -51,7 +49,7 @@ class EscalationEntry(Section):
         return self
 
 
-class BreakGlassEntry(Section):
+class BreakGlassEntry(FilledSection):
     who: People
     """Who may run the call without its approvers. The requester may, if they are among them."""
     after: Duration
@@ -59,15 +57,13 @@ class BreakGlassEntry(Section):
     announce: ChannelId | None = None
     """Where each use is announced. Without it: in the thread, and to the approvers by direct message."""
 
-    _no_blanks = field_validator("*", mode="before")(require_value)
-
 
 class FreezeSection(Section):
     who: People = ()
     """Who may freeze and unfreeze tools from App Home. Without it, only the command line can."""
 
 
-class GrantEntry(Section):
+class GrantEntry(FilledSection):
     duration: Duration = Field(timedelta(hours=1), alias="for")
     """How long the grant lasts, from the click."""
     same: Annotated[tuple[Text, ...], Field(max_length=8)] = ()
@@ -75,10 +71,8 @@ class GrantEntry(Section):
     calls: StrictInt = Field(10, ge=1, le=1000)
     """How many later calls it covers."""
 
-    _no_blanks = field_validator("*", mode="before")(require_value)
 
-
-class RuleEntry(Section):
+class RuleEntry(FilledSection):
     name: Text | None = None
     """What cards and the audit log call the rule. Without one, the log gives its position, as in `rule 2`."""
     when: Text | None = None
@@ -110,14 +104,10 @@ class RuleEntry(Section):
     break_glass: BreakGlassEntry | None = None
     """Lets named people run the call without approval, after a wait and with a reason."""
 
-    _no_blanks = field_validator("*", mode="before")(require_value)
-
     @field_validator("name")
     @classmethod
     def _can_be_told_apart(cls, name: str) -> str:
-        name = str(name).strip()
-        if len(name) > _MAX_RULE_NAME or not name.isprintable():
-            raise ValueError(f"must be one line of at most {_MAX_RULE_NAME} visible characters.")
+        name = one_line(name, _MAX_RULE_NAME)
         if not is_rule_name(name):
             raise ValueError(f'the audit log already uses "{name}" for something else. Choose another name.')
         return name
@@ -223,11 +213,9 @@ class RuleEntry(Section):
         return channel
 
 
-class DefaultsSection(Section):
+class DefaultsSection(FilledSection):
     rules: tuple[RuleEntry, ...] = ()
     """For each call of a state-changing tool that none of the tool's own rules matches. The first match decides."""
-
-    _no_blanks = field_validator("*", mode="before")(require_value)
 
     def after(self, own: tuple[RuleEntry, ...], *, read_only: bool) -> tuple[RuleEntry, ...]:
         """The rules that follow a tool's own."""

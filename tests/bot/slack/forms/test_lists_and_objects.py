@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from approvals.arguments import problems
 from approvals.rules.conditions import Condition
-from approvals.rules.policy import Allow, Deny, Rule, ToolPolicy
+from approvals.rules.rule import Allow, Deny, Rule
+from approvals.rules.tool_policy import ToolPolicy
 from approvals.types import Terms, Vote
 from bot.demo.fake_slack.messages.text import readable_blocks
 from bot.slack.forms.edit_form import field_errors, read_edit
