@@ -5,7 +5,7 @@ registers it.
 """
 
 from collections.abc import Collection, Sequence
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 from langgraph.graph.state import CompiledStateGraph
 
@@ -48,3 +48,33 @@ class WorkflowStages(Protocol):
 
     def tools_unlocked_by(self, call: Call) -> Sequence[str] | None:
         """The tools that approving the call lets the workflow use. None for a call that unlocks nothing."""
+
+
+class NoWorkflows:
+    """Both protocols, for a file that has no workflow."""
+
+    agents: Collection[str] = ()
+
+    def graph(self, agent: str) -> NoReturn:
+        raise KeyError(agent)
+
+    async def tools(self, agent: str) -> NoReturn:
+        raise KeyError(agent)
+
+    def carried_over(self, state: dict[str, Any]) -> dict[str, Any]:
+        return {}
+
+    async def has_task(self, conversation: str) -> bool:
+        return False
+
+    async def progress(self, conversation: str) -> None:
+        return None
+
+    async def status(self, conversation: str, claim: Claim, turn: Turn) -> str:
+        return "There is no task in this thread."
+
+    def problems(self, call: Call) -> None:
+        return None
+
+    def tools_unlocked_by(self, call: Call) -> None:
+        return None

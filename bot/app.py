@@ -1,13 +1,17 @@
-"""The one place where the parts are put together."""
+"""The one place where the parts are put together.
+
+A large feature that few files use (traces, the team, the HTTP API) is imported by the function here that plugs it in.
+"""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
 import aiohttp
+from aiohttp import web
 
 from agents import langsmith as tracing
 from agents.config.freeze import scopes
@@ -29,7 +33,7 @@ from agents.registry.previews import PreviewTools
 from agents.registry.registry import open_registry
 from agents.secrets import Secrets, in_url
 from agents.tasks import in_background
-from agents.team.workflow import Teams, TeamStages
+from agents.workflows import NoWorkflows, Workflows, WorkflowStages
 from approvals.clearance.clearance import Clearance
 from approvals.decisions import Approvals
 from approvals.decisions.kept_clicks import KeptClicks
@@ -43,12 +47,8 @@ from approvals.transaction import ApprovalDeps
 from bot.calls.jobs import CallJobs
 from bot.calls.service import Calls
 from bot.handlers import job_handlers
-from bot.http.api import openapi
-from bot.http.api.call_routes import CallsApi
-from bot.http.api.callers import Callers
-from bot.http.api.routes import Api, require_port
+from bot.http.api.callers import Callers, require_port
 from bot.http.health import Health
-from bot.http.mcp.route import McpApi
 from bot.http.server import listening
 from bot.jobs.audit_push import pushing
 from bot.jobs.background import BackgroundTasks
@@ -144,6 +144,28 @@ def _traces(settings: Settings, secrets: Secrets) -> AbstractAsyncContextManager
     return recording(wanted, secrets)
 
 
+def _workflows(config: Config) -> tuple[WorkflowStages, Callable[..., Workflows]]:
+    if not config.file.teams:
+        return NoWorkflows(), lambda *_: NoWorkflows()
+    from agents.team.workflow import Teams, TeamStages
+
+    return TeamStages(config), Teams
+
+
+def _api_routes(config: Config, secrets: Secrets, core: Core, timings: Timings) -> list[web.RouteDef]:
+    if not config.file.api.callers:
+        return []
+    from bot.http.api import call_routes, openapi, routes
+    from bot.http.mcp.route import McpApi
+
+    return [
+        *routes.Api(config, secrets, core.deps.database, core.approvals, timings).routes(),
+        *call_routes.CallsApi(Callers(config), secrets, core.calls, timings).routes(),
+        *McpApi(config, secrets, core.calls, timings).routes(),
+        openapi.route(),
+    ]
+
+
 def start_of(settings: Settings, config: Config, slack_url: str = "") -> Start:
     return Start(config.policy.file_hash, outline(config.file, all_secrets(settings, config)), slack_url)
 
@@ -168,11 +190,12 @@ async def open_core(
         open_models(endpoints_in_use(config, settings.models), secrets, meter, model_retry_delays) as models,
         open_registry(config, connections=connections) as registry,
     ):
-        definitions = Definitions(registry, config, TeamStages(config))
+        stages, make_workflows = _workflows(config)
+        definitions = Definitions(registry, config, stages)
         deps = ApprovalDeps(database, config.policy, directory, definitions, secrets.mask, observe=observer.audited)
         approvals = Approvals(deps)
         gate = Gate(Clearance(deps), PreviewTools(registry, config.previews), secrets, lock_patience)
-        workflows = Teams(config, models, registry, gate, database, approvals)
+        workflows = make_workflows(config, models, registry, gate, database, approvals)
         catalog = AgentGraphs(config, models, registry, gate, database, meter, workflows, approvals)
         for warning in await window_warnings(config, models, registry):
             log.warning("%s", warning)
@@ -265,11 +288,7 @@ async def running_bot(
         stack.push_async_callback(core.metrics.close)
         routes = health.routes() + core.metrics.routes()
         routes += Webhooks(config.file.triggers, firings, secrets, sharing, timings).routes()
-        if config.file.api.callers:
-            routes += Api(config, secrets, database, core.approvals, timings).routes()
-            routes += CallsApi(Callers(config), secrets, core.calls, timings).routes()
-            routes += McpApi(config, secrets, core.calls, timings).routes()
-            routes.append(openapi.route())
+        routes += _api_routes(config, secrets, core, timings)
         if settings.http_mode and settings.slack_signing_secret:
             routes.append(
                 events_route(app, settings.slack_signing_secret.get_secret_value(), timings.request_body_timeout)

@@ -67,7 +67,7 @@ def _read_dotenv(path: Path) -> dict[str, str]:
 class Settings(BaseModel):
     """Each field is the environment variable of the same name in capitals."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     slack_bot_token: SecretStr | None = None
     """The Bot User OAuth Token (`xoxb-…`)."""

@@ -4,13 +4,14 @@ import json
 from datetime import timedelta
 from typing import Any
 
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import core_schema
 
 from agents.config.schema.file import File
 from agents.config.schema.rules.guarded import PreviewEntry
 from agents.config_types.section import Section
 from agents.config_types.values import format_duration
+from agents.field_docs import WithFieldDocs
 from agents.tools.kinds.command.kind import Command
 
 FILE_NAME = "signoff.schema.json"
@@ -25,7 +26,7 @@ def schema_text() -> str:
     return json.dumps(head | File.model_json_schema(schema_generator=_AsWritten), indent=2) + "\n"
 
 
-class _AsWritten(GenerateJsonSchema):
+class _AsWritten(WithFieldDocs):
     """A schema of the file as an editor sees it, before variables are filled in and shorthands expanded."""
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:

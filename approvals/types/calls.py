@@ -14,7 +14,7 @@ Schema = dict[str, Any]
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Person(Record):

@@ -1,5 +1,6 @@
 """The `signoff` command. `commands` declares its subcommands, and the other folders carry them out."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -38,6 +39,8 @@ def options(
 def main() -> None:
     from bot.cli.name_clash import name_clash
 
+    # Imports make little garbage, and at Python's usual pace a sixth of a start goes to looking for it.
+    gc.set_threshold(50_000, 50)
     if "--help" not in sys.argv and (clash := name_clash()):
         _fail(clash)
     try:

@@ -10,7 +10,7 @@ from agents.config.mentions import Mention, channels_in, people_in
 from agents.config_types.errors import ConfigError
 from approvals.people import LookupFailed, is_group
 from bot.doctor.findings import Check, Finding, failed, ok, warning
-from bot.http.api.routes import require_port
+from bot.http.api.callers import require_port
 from bot.settings import Settings
 from bot.slack.client.channels import INVITE, Channels
 from bot.slack.client.directory import SlackDirectory

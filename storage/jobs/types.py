@@ -21,7 +21,7 @@ class Priority(IntEnum):
     """Such a job has a conversation to itself, and runs even when the worker is full."""
 
 
-class JobPayload(BaseModel):
+class JobPayload(BaseModel, defer_build=True):
     """Each kind of job is a subclass. It is stored as JSON, so a field that is added later needs a default."""
 
     kind: ClassVar[str]

@@ -11,6 +11,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_af
 from storage.address import describe
 from storage.database import IDLE_TRANSACTION_LIMIT, Database
 from storage.errors import DatabaseSetupError, DatabaseUnavailable, reason
+from storage.migrations.new_database import create_tables
 from storage.sqlite_files import create_private, make_private
 
 VERSION_TABLE = "signoff_version"
@@ -78,7 +79,9 @@ def _migrate(connection: Connection, database: Database, create: bool, upgrade: 
         return True
     if found:
         _require_no_bot(database)
-    _upgrade(connection)
+        _upgrade(connection)
+    else:
+        create_tables(connection, VERSION_TABLE, newest)
     return True
 
 

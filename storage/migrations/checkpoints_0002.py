@@ -12,6 +12,8 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects.postgresql import JSONB
 
+from storage.migrations.new_database import create_langgraphs_tables
+
 LANGGRAPH_MIGRATIONS = 10
 """How many of langgraph-checkpoint-postgres's own migrations this one applies."""
 _ANY_KEYS = ormsgpack.OPT_NON_STR_KEYS
@@ -40,7 +42,7 @@ def _move_to_langgraphs_tables() -> None:
     )
     op.execute("CREATE TABLE old_writes AS SELECT * FROM checkpoint_writes")
     op.execute("DROP TABLE checkpoints, checkpoint_writes")
-    _create_langgraphs_tables()
+    create_langgraphs_tables(op.get_bind(), LANGGRAPH_MIGRATIONS)
     op.execute(
         "INSERT INTO checkpoint_writes "
         "(thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type, blob) "
@@ -51,15 +53,6 @@ def _move_to_langgraphs_tables() -> None:
         _insert(rows)
     op.execute("CLOSE old_rows")
     op.execute("DROP TABLE old_checkpoints, old_writes")
-
-
-def _create_langgraphs_tables() -> None:
-    """As its saver's `setup` does, but in our transaction, where an index can't be built concurrently."""
-    from langgraph.checkpoint.postgres.base import MIGRATIONS  # only here, since it loads the driver
-
-    for number, statement in enumerate(MIGRATIONS[:LANGGRAPH_MIGRATIONS]):
-        op.execute(statement.replace(" CONCURRENTLY", ""))
-        op.execute(sa.text("INSERT INTO checkpoint_migrations (v) VALUES (:number)").bindparams(number=number))
 
 
 def _insert(rows: Sequence[sa.Row[Any]]) -> None:

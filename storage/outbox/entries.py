@@ -28,7 +28,7 @@ class Ordering(StrEnum):
     """It does not go to the conversation's thread, so it waits for nothing and nothing waits for it."""
 
 
-class Item(BaseModel):
+class Item(BaseModel, defer_build=True):
     """What an entry sends. Each subclass has one handler in the sender's table."""
 
     kind: ClassVar[str]

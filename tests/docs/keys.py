@@ -13,6 +13,7 @@ from agents.config.schema.rules.guarded import Guarded
 from agents.config.schema.team import RoleEntry, StageEntry
 from agents.config.schema.tools.tool import Size
 from agents.config_types.values import format_duration
+from agents.field_docs import field_doc
 
 WORDS = {str: "text", int: "integer", float: "number", bool: "boolean", timedelta: "duration", ByteSize: "size"}
 REFUSED = {(StageEntry, "when"), (Guarded, "read_only"), (Guarded, "idempotent")}
@@ -45,7 +46,7 @@ def key_tables():
     for model, path in places.items():
         yield f"### `{path}`" if path else "### Top level"
         rows = [
-            [f"`{field.alias or name}`", _type(field, places), _default(model, field), field.description or ""]
+            [f"`{field.alias or name}`", _type(field, places), _default(model, field), field_doc(model, name)]
             for name, field in model.model_fields.items()
             if (model, name) not in REFUSED
         ]

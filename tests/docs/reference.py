@@ -5,6 +5,7 @@ from enum import StrEnum
 
 import typer.main
 
+from agents.field_docs import field_doc
 from bot.cli import app
 from bot.settings import Settings
 from bot.slack.client.manifest import EVENTS_PATH
@@ -53,7 +54,7 @@ def _parameter(parameter):
 
 def variables():
     rows = [
-        [f"`{field.title or name.upper()}`", f"`{field.default}`" if field.default else "", field.description]
+        [f"`{field.title or name.upper()}`", f"`{field.default}`" if field.default else "", field_doc(Settings, name)]
         for name, field in Settings.model_fields.items()
     ]
     return table(["Variable", "Default", "Meaning"], rows)

@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 
 from agents.config.loader import load_config
 from agents.config.schema.file import File
+from agents.field_docs import field_doc
 from bot.cli import app
 from bot.cli.setup.policy import run_examples
 from tests.docs import reference
@@ -167,5 +168,5 @@ def test_the_reference_is_what_the_code_gives():
 
 
 def test_every_key_says_what_it_means():
-    fields = [(model, name, field) for model in sections() for name, field in model.model_fields.items()]
-    assert [f"{model.__name__}.{name}" for model, name, field in fields if not field.description] == []
+    fields = [(model, name) for model in sections() for name in model.model_fields]
+    assert [f"{model.__name__}.{name}" for model, name in fields if not field_doc(model, name)] == []

@@ -10,7 +10,8 @@ from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from tempfile import TemporaryFile
 
-PRELOADED = ["bot.app", "bot.cli.chat", "bot.cli.serving", "agents.models.providers.openai_chat", "alembic.command"]
+PRELOADED = ["bot.app", "bot.cli.chat", "bot.cli.serving", "agents.models.providers.openai_chat"]
+PRELOADED += ["agents.team.workflow", "bot.http.api.openapi", "bot.http.api.routes", "bot.http.mcp.route"]
 PRELOADED += ["openai.resources.chat", "storage.checkpoints.postgresql", "pytest", __name__]
 
 

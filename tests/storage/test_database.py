@@ -1,19 +1,28 @@
 import asyncio
+import json
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 
 import psycopg
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
-from sqlalchemy import Engine, event, text
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import Engine, event, inspect, text
 
-from storage.checkpoints.tables import on_sqlite
+from storage import migrations
+from storage.database import Database
 from storage.errors import DatabaseSetupError, DatabaseUnavailable
 from storage.jobs.inbox import Inbox
 from storage.maintenance import restoring
 from storage.migrations import VERSION_TABLE, open_database
-from storage.tables import metadata
+
+OTHER_OBJECTS = {
+    "sqlite": "SELECT type, name, sql LIKE '%AUTOINCREMENT%', sql LIKE '%WITHOUT ROWID%' FROM sqlite_master ORDER BY 2",
+    "postgresql": "SELECT relname, reloptions FROM pg_class WHERE relnamespace = 'public'::regnamespace "
+    "UNION ALL SELECT proname, ARRAY[prosrc] FROM pg_proc WHERE pronamespace = 'public'::regnamespace "
+    "UNION ALL SELECT tgname, NULL FROM pg_trigger WHERE NOT tgisinternal ORDER BY 1",
+}
 
 
 async def opens(url, **options):
@@ -21,16 +30,41 @@ async def opens(url, **options):
         return True
 
 
-async def test_the_migrations_build_the_tables_that_the_code_expects(database):
-    def differences(connection):
-        def is_ours(name, kind, _):
-            return database.is_sqlite or kind != "table" or not name.startswith("checkpoint")
+def contents(connection):
+    """Each table's definition and rows, and whatever else the database holds."""
+    inspector, found = inspect(connection), {}
+    for table in inspector.get_table_names():
+        for column in inspector.get_columns(table):
+            found[table, column["name"]] = repr(column)
+        for read in (inspector.get_indexes, inspector.get_unique_constraints, inspector.get_check_constraints):
+            found[table, read.__name__] = sorted(map(rendered, read(table)))
+        found[table, "keys"] = inspector.get_pk_constraint(table), inspector.get_foreign_keys(table)
+        found[table, "rows"] = connection.execute(text(f"SELECT * FROM {table}")).mappings().all()
+    return found | {"others": connection.execute(text(OTHER_OBJECTS[connection.dialect.name])).all()}
 
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE, "include_name": is_ours})
-        return compare_metadata(context, [metadata, on_sqlite] if database.is_sqlite else metadata)
 
-    async with database.transaction() as tx:
-        assert await tx.run_sync(differences) == []
+def rendered(definition):
+    return json.dumps(definition, default=str, sort_keys=True)
+
+
+@pytest.mark.empty_database
+async def test_the_migrations_build_the_same_as_a_new_database_gets(database_url):
+    def migrated(connection):
+        settings = Config(attributes={"connection": connection})
+        settings.set_main_option("script_location", str(Path(migrations.__file__).parent))
+        command.upgrade(settings, "head")
+        return contents(connection)
+
+    empty = Database(database_url)
+    try:
+        with suppress(InterruptedError):
+            async with empty.transaction() as tx:
+                by_migrations = await tx.run_sync(migrated)
+                raise InterruptedError  # rolls back
+    finally:
+        await empty.close()
+    async with open_database(database_url) as database, database.transaction() as tx:
+        assert await tx.run_sync(contents) == by_migrations
 
 
 async def test_replicas_that_start_together_migrate_once(postgres_url):

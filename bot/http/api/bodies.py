@@ -25,7 +25,7 @@ Id = Annotated[str, Field(pattern=f"^{ID}$")]
 
 
 class Body(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Sent(Body):

@@ -6,6 +6,7 @@ import secrets
 from dataclasses import dataclass
 
 from agents.config.loader import Config
+from agents.config_types.errors import ConfigError
 from agents.gate.direct import direct_call
 from approvals.callers import API
 from approvals.evidence.calls import TYPED
@@ -83,3 +84,11 @@ class Callers:
 
 def _digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+def require_port(config: Config, port: int | None) -> None:
+    """Raises ConfigError if signoff.yaml has API callers, but no HTTP port is set."""
+    if config.file.api.callers and port is None:
+        raise ConfigError(
+            "PORT is not set, so nothing would listen for the callers under `api`. Set it, such as to 3000."
+        )

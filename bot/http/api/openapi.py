@@ -6,6 +6,7 @@ from typing import Any
 from aiohttp import web
 from pydantic.json_schema import models_json_schema
 
+from agents.field_docs import WithFieldDocs
 from bot.http.api.bodies import ID, ChatRequest, Problem, ReviewRequest, Thread
 from bot.http.api.call_bodies import CallReply, CallRequest, ToolList
 from bot.http.api.call_routes import MAX_WAIT
@@ -50,7 +51,9 @@ def route() -> web.RouteDef:
 
 def document() -> Json:
     models = (ChatRequest, ReviewRequest, Thread, CallRequest, CallReply, ToolList, Problem)
-    _, schemas = models_json_schema([(model, "validation") for model in models], ref_template=f"{_SCHEMAS}{{model}}")
+    _, schemas = models_json_schema(
+        [(model, "validation") for model in models], ref_template=f"{_SCHEMAS}{{model}}", schema_generator=WithFieldDocs
+    )
     limited = {429: "A limit was reached. The message was not stored."}
     own = "The `request_id` of a 202. The reply is then that request's own, even if the thread has moved on."
     reading = {

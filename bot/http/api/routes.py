@@ -12,7 +12,6 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from agents.config.loader import Config
-from agents.config_types.errors import ConfigError
 from agents.errors import DomainError, EmptyMessageError, NoPendingApprovalError
 from agents.secrets import Secrets
 from approvals.clearance import record
@@ -171,11 +170,3 @@ def _reply_so_far(request: requests.Request) -> StoredReply:
         return StoredReply.model_validate(request.reply)
     running = Thread.running(thread_id_of(request.conversation)).model_copy(update={"request_id": request.id})
     return StoredReply(status=HTTPStatus.ACCEPTED, body=running)
-
-
-def require_port(config: Config, port: int | None) -> None:
-    """Raises ConfigError if signoff.yaml has API callers, but no HTTP port is set."""
-    if config.file.api.callers and port is None:
-        raise ConfigError(
-            "PORT is not set, so nothing would listen for the callers under `api`. Set it, such as to 3000."
-        )

@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -82,11 +80,6 @@ def test_check_shows_listed_tools_and_the_rest(tmp_path, capsys):
 def test_the_manuals_example_is_valid(tmp_path):
     example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/tools/mcp.md").read_text(), re.DOTALL)[1]
     assert load(tmp_path, example, TICKETS_TOKEN="token").previews["git_git_commit"].tool == "git_git_diff_staged"
-
-
-def test_the_sdk_is_imported_only_for_a_file_that_uses_it():
-    code = "import sys, agents.registry.registry; print('mcp' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "False\n"
 
 
 @pytest.mark.parametrize(

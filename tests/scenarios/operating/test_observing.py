@@ -15,10 +15,9 @@ PRIVATE = "zebra"
 BREAKING = """
 def explode(note: str) -> str:
     "Breaks."
-    import logging, pathlib, sys
+    import logging
 
     logging.getLogger("some.library").warning("Could not handle %s", note)
-    pathlib.Path("modules").write_text(" ".join(sys.modules))
     raise ValueError(note)
 """
 
@@ -71,8 +70,6 @@ async def test_logs_and_metrics_tell_what_happened_but_not_what_was_said(stopped
     process.send_signal(signal.SIGTERM)  # a tracer would send what it has on the way out
     await process.wait()
     assert list(service.requests) == []
-    imported = (bot.folder / "modules").read_text().split()
-    assert ("bot.app" in imported, "opentelemetry.exporter.otlp" in imported) == (True, False)
     for text in (PRIVATE, MODEL_KEY, shop.token, slack.sandbox.bot_token):
         assert text not in bot.log + str(metrics)
     assert all(text in bot.log for text in ("ValueError", "breaking.py", "some.library", "refused the request (400)"))

@@ -15,7 +15,6 @@ from agents.config_types.values import Duration, Text
 from agents.secrets import in_url
 from agents.tools.base import Declaration, DeclarationError, Kind, Runner, Signature
 from agents.tools.kinds.sql.database import Database
-from agents.tools.kinds.sql.postgres import Postgres
 from agents.tools.kinds.sql.runner import SqlRunner, objection_to
 from agents.tools.kinds.sql.sqlite import Sqlite
 from agents.tools.kinds.sql.statement import Statement
@@ -135,6 +134,8 @@ class Sql(Section, Kind):
             raise DeclarationError(_URL, "is not a URL like postgresql://user@host/name or sqlite:///file") from None
         match url.get_backend_name():
             case "postgresql" | "postgres":
+                from agents.tools.kinds.sql.postgres import Postgres  # only here, since its driver is large
+
                 return Postgres(url, tool.read_only, timeout)
             case "sqlite":
                 if not url.database or url.database == ":memory:" or url.host or url.query:
