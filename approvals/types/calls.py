@@ -1,6 +1,7 @@
 """A call, who makes it, and what is found out about it."""
 
 import re
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal, Self
 
@@ -127,6 +128,13 @@ DRY_RUN = " (dry run)"
 """After a tool's name, it names the read-only tool that runs a call of it and rolls that back."""
 
 
+@dataclass(frozen=True)
+class ChangedRows:
+    count: int
+    keys: str
+    """A digest of the primary keys of the rows that were updated or deleted. Empty if they can't be told apart."""
+
+
 class Preview(Record):
     tool: str
     args: Arguments
@@ -141,15 +149,16 @@ class Preview(Record):
         return all(args.get(name) == value for name, value in self.made_for.items())
 
     @property
-    def affected(self) -> int | None:
-        """How many rows a dry run changed. None for one that failed, and for any other preview."""
+    def changed_rows(self) -> ChangedRows | None:
+        """Those of a dry run. None for one that failed, and for any other preview."""
         counted = self.tool.endswith(DRY_RUN) and self.outcome.status == "ok"
-        return int(found[1]) if counted and (found := re.match(r'{"affected":(\d+)', self.outcome.text)) else None
+        found = counted and re.match(r'{"affected":(\d+)(?:,"keys_digest":"(\w*)")?', self.outcome.text)
+        return ChangedRows(int(found[1]), found[2] or "") if found else None
 
     def shows_the_same(self, other: "Preview | None") -> bool:
-        """Of a dry run only the count is compared: its rows may hold times and serial numbers that never recur."""
-        if other is not None and self.affected is not None:
-            return (self.tool, self.args, self.affected) == (other.tool, other.args, other.affected)
+        """A dry run's values are not compared: they may be times and serial numbers that never recur."""
+        if other is not None and self.changed_rows:
+            return (self.tool, self.args, self.changed_rows) == (other.tool, other.args, other.changed_rows)
         return other is not None and (self.tool, self.args, self.outcome) == (other.tool, other.args, other.outcome)
 
 

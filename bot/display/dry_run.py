@@ -15,13 +15,16 @@ _Columns = dict[str, Any]
 def dry_run_rows(text: str, earlier: str | None) -> list[Row]:
     """`earlier` is the dry run that people were first shown, if this one differs. Empty for a result that was cut."""
     try:
-        result, before = _parsed(text), _parsed(earlier or text)["affected"]
+        result, first = _parsed(text), _parsed(earlier or text)
+        before = first["affected"]
     except (ValueError, KeyError):
         return []
     count, most = result["affected"], result["max_affected"]
     affected = Value(f"{count:,}", _where(result))
     if most is not None and count > most:
         affected = affected.noting(f"⚠️ over the tool's limit of {most:,}, so it would be rolled back")
+    if before == count and first.get("keys_digest") != result.get("keys_digest"):
+        affected = affected.noting("⚠️ not the same rows as before")
     rows = [Row("Rows affected", affected, None if before == count else Value(f"{before:,}"))]
     for number, entry in enumerate(result["sample"], start=1):
         rows += _sampled(f"Row {number}", entry)

@@ -33,7 +33,7 @@ def preview_rows(approval: Approval) -> list[Row]:
     """Empty if it has no preview. Of more fields than a card shows, those that differ come first."""
     if (preview := approval.preview) is None:
         return []
-    if preview.affected is not None and (counted := dry_run_rows(preview.outcome.text, preview.before)):
+    if preview.changed_rows and (counted := dry_run_rows(preview.outcome.text, preview.before)):
         return counted
     if not (fields := preview_fields(preview)):
         return _as_text(preview)

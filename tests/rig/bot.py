@@ -6,6 +6,7 @@ import re
 import signal
 import sys
 import time
+from collections import namedtuple
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -168,7 +169,11 @@ class BotRig:
     async def sql(self, statement):
         async with self.database() as database, database.transaction() as tx:
             result = await tx.execute(text(statement))
-            return result.all() if result.returns_rows else []
+            if not result.returns_rows:
+                return []
+            # SQLAlchemy's own rows cut long values from their repr, in which tests look for secrets.
+            whole = namedtuple("Row", result.keys(), rename=True)
+            return [whole(*row) for row in result]
 
     async def idle(self):
         """Waits until no job is due or under way and all is sent, so that a test can say what did not happen."""

@@ -1,13 +1,16 @@
-"""The rows that a statement changes: how they are counted, and how a dry run reports them."""
+"""The rows that a statement changes: how they are counted and recognised, and how a dry run reports them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Any
 
 from agents.tools.base import PreviewOutdated, ToolFailed
 from agents.tools.kinds.sql.statement import Statement
 from agents.tools.kinds.sql.table import Limits, cell, compact
 from approvals.phrases import counted
+from approvals.types import ChangedRows
 
 SAMPLE_ROWS = 5
 LOCK_SECONDS = 2
@@ -24,6 +27,21 @@ _MAX_VALUE_BYTES = 200
 Row = dict[str, Any]
 
 
+class KeyDigest:
+    """Stands for the primary keys of the rows that a statement updates or deletes, in whatever order it meets them."""
+
+    def __init__(self, columns: Sequence[str] = ()) -> None:
+        self.columns = columns
+        """Empty where the rows can't be told apart."""
+        self._sum = 0
+
+    def add(self, *key: object) -> None:
+        self._sum += int.from_bytes(sha256(repr(key).encode()).digest())
+
+    def __str__(self) -> str:
+        return f"{self._sum % 2**128:032x}" if self.columns else ""
+
+
 @dataclass(frozen=True)
 class Sample:
     table: str = ""
@@ -32,6 +50,8 @@ class Sample:
     """How many of that table's rows the statement itself changes."""
     rows: list[dict[str, Row | None]] = field(default_factory=list)
     """Each has `before` and `after`, with None for no row. It has only one of them if rows can't be matched up."""
+    keys: KeyDigest = field(default_factory=KeyDigest)
+    """Of all those rows, not only the first."""
 
 
 class Changes(ABC):
@@ -52,19 +72,28 @@ class Changes(ABC):
     def dry_run(self) -> tuple[int, Sample]:
         """Runs the statement, and gives its count and its first rows. The caller rolls the transaction back."""
 
+    @abstractmethod
+    def run_noting_keys(self, execute: Callable[[], str], limits: Limits) -> tuple[str, KeyDigest]:
+        """Runs the statement as `execute` does. Gives its result, and its rows' keys as `dry_run` would."""
 
-def check_count(count: int, expected: int | None, limits: Limits) -> None:
-    """Raises ToolFailed if a statement that changed this many rows must not be committed."""
+
+def check_changes(count: int, keys: KeyDigest, expected: ChangedRows | None, limits: Limits) -> None:
+    """Raises ToolFailed if a statement that changed these rows must not be committed."""
     found = f"It was rolled back, and nothing was changed: it affected {counted(count, 'row')}"
-    if expected is not None and count != expected:
-        raise PreviewOutdated(f"{found}, and its dry run had shown {expected:,}.")
+    if expected and count != expected.count:
+        raise PreviewOutdated(f"{found}, and its dry run had shown {expected.count:,}.")
+    if expected and str(keys) != expected.keys:
+        raise PreviewOutdated(f"{found}, but not the same as in its dry run.")
     if limits.affected is not None and count > limits.affected:
         raise ToolFailed(f"{found}, and the tool's `max_affected` is {limits.affected:,}.")
 
 
 def report(count: int, sample: Sample, limits: Limits) -> str:
     """A dry run's result, as JSON. Rules and card titles read its fields."""
-    counts = {"affected": count, "table": sample.table, "direct": sample.direct, "max_affected": limits.affected}
+    # A masked key could be guessed from its digest.
+    keys = "" if any(map(limits.mask.hides, sample.keys.columns)) else str(sample.keys)
+    counts: dict[str, object] = {"affected": count, "keys_digest": keys, "table": sample.table, "direct": sample.direct}
+    counts |= {"max_affected": limits.affected}
     return f'{compact(counts)[:-1]},"sample":[{",".join(_entry(each, limits) for each in sample.rows)}]}}'
 
 

@@ -4,16 +4,18 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
 from agents.tools.base import NoAnswer, NotReached, ToolFailed
-from agents.tools.kinds.sql.changes import LOCKED, Changes, Sample, check_count, report
+from agents.tools.kinds.sql.changes import LOCKED, Changes, KeyDigest, Sample, check_changes, report
 from agents.tools.kinds.sql.discovery import discover
 from agents.tools.kinds.sql.statement import Statement, as_parameter
 from agents.tools.kinds.sql.table import Limits, table
+from approvals.types import ChangedRows
 from storage import tables
 
 ONE_STATEMENT = "Send one statement at a time."
@@ -74,8 +76,10 @@ class Database:
             return f"{ONE_STATEMENT} A semicolon may come only at the end, even within quotes."
         return None
 
-    def run(self, statement: Statement, limits: Limits, interruption: Interruption, expected: int | None) -> str:
-        """Runs the statement, and commits unless the tool is read-only. `expected` is the count that its dry run gave.
+    def run(
+        self, statement: Statement, limits: Limits, interruption: Interruption, expected: ChangedRows | None
+    ) -> str:
+        """Runs the statement, and commits unless the tool is read-only. `expected` is what its dry run changed.
 
         Raises ToolFailed, NotReached or NoAnswer.
         """
@@ -83,9 +87,13 @@ class Database:
             if (found := discover(connection, statement.text, limits)) is not None:
                 return found
             changes = self.changes(driver, statement) if self.changes and limits.counted else None
-            result = self._execute(driver, statement, limits)
+            execute = partial(self._execute, driver, statement, limits)
+            if changes and expected and expected.keys:
+                result, keys = changes.run_noting_keys(execute, limits)
+            else:
+                result, keys = execute(), KeyDigest()
             if changes:
-                check_count(changes.count(), expected, limits)
+                check_changes(changes.count(), keys, expected, limits)
             interruption.check()
             if not self.read_only:
                 driver.commit()

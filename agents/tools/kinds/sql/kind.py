@@ -35,7 +35,7 @@ class Sql(Section, Kind):
     statement: Text | None = None
     """A fixed statement, in which `:name` is a bound argument. Without it, the caller writes one as `query`."""
     dry_run: StrictBool = False
-    """Runs it and rolls it back, to show the rows on the card. The real run must then change as many."""
+    """Runs it and rolls it back, to show the rows on the card. The real run must then change the same."""
     max_affected: StrictInt | None = Field(None, ge=1)
     """The real run is rolled back if it changes more rows, those of triggers and cascades included."""
     max_rows: StrictInt = Field(500, ge=1)

@@ -1,18 +1,20 @@
 """Counts and samples the rows that a statement changes in PostgreSQL."""
 
 import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Self
 
 from psycopg.errors import FeatureNotSupported, InsufficientPrivilege, ProgrammingError
 from psycopg.sql import Identifier
 
 from agents.tools.base import ToolFailed
-from agents.tools.kinds.sql.changes import SAMPLE_ROWS, Changes, Row, Sample
+from agents.tools.kinds.sql.changes import SAMPLE_ROWS, Changes, KeyDigest, Row, Sample
 from agents.tools.kinds.sql.postgres_driver import Driver, bound, text_cursor
 from agents.tools.kinds.sql.statement import Statement, Token
+from agents.tools.kinds.sql.table import Limits, table
 
 _WRITTEN = """
 SELECT coalesce(sum(n_tup_ins + n_tup_upd + n_tup_del), 0)::bigint, current_setting('track_counts')::boolean
@@ -40,7 +42,7 @@ _HARMLESS = (
 _CALLED = (r"""(?<![\w$])([\w$]++)"?\s*+(?:\(|/\*|--)""", r"[./\n\r][ \t\f\v]*+([\w$]+)", r"""(?="([^"]{1,63})")""")
 _KEY = """
 SELECT attname FROM pg_catalog.pg_index JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = ANY(indkey)
-WHERE indrelid = to_regclass(%s) AND indisprimary
+WHERE indrelid = to_regclass(%s) AND indisprimary ORDER BY attnum
 """
 _VERBS = ("insert", "update", "delete", "merge", "select", "values", "table")
 
@@ -81,6 +83,34 @@ class PostgresChanges(Changes):
                 raise
         return self.count(), Sample()
 
+    def run_noting_keys(self, execute: Callable[[], str], limits: Limits) -> tuple[str, KeyDigest]:
+        """Has the statement return each row's key after its own columns, and leaves that out of the result."""
+        target = _Target.of(self._statement)
+        keys = target.key_digest(self._key(target)) if target else KeyDigest()
+        if not (target and keys.columns):
+            return execute(), keys
+        columns = ", ".join(f"{target.alias}.{Identifier(name).as_string()}" for name in keys.columns)
+        text = f"{self._statement.bare}\n{',' if target.has_returning else 'RETURNING'} {columns}"
+        cursor, own = text_cursor(self._driver), -len(keys.columns)
+
+        def without_key(row: Sequence[object]) -> Sequence[object]:
+            keys.add(*row[own:])
+            return row[:own]
+
+        stream: Any = cursor.stream(*bound(replace(self._statement, text=text)))
+        with closing(stream):
+            rows: Iterator[Sequence[object]] = map(without_key, stream)
+            if not target.has_returning:
+                return f"Done. Rows affected: {sum(1 for _ in rows)}.", keys
+            first = list(islice(rows, 1))
+            result = table([column.name for column in cursor.description or ()][:own], chain(first, rows), limits)
+            for _ in rows:
+                pass
+        return result, keys
+
+    def _key(self, target: "_Target") -> list[str]:
+        return [name for (name,) in self._driver.execute(_KEY, [target.table])]
+
     def _plan(self) -> None:
         """The server plans only reads and writes of rows, so this refuses a TRUNCATE however it is written."""
         self._rows(replace(self._statement, text=f"EXPLAIN (COSTS OFF) {self._statement.text}"))
@@ -92,36 +122,42 @@ class PostgresChanges(Changes):
         return int(written)
 
     def _sampled(self, target: "_Target") -> tuple[int, Sample]:
+        key = self._key(target)
+        keys = target.key_digest(key)
         with self._driver.transaction(force_rollback=True):
-            direct, returned = self._rows(replace(self._statement, text=target.returning_rows))
+            direct, returned = self._rows(replace(self._statement, text=target.returning_rows), keys)
             count = self.count()
-        key = [name for (name,) in self._driver.execute(_KEY, [target.table])]
         rows: list[dict[str, Row | None]]
         if target.verb == "delete":
             rows = [{"before": row, "after": None} for row in returned]
         elif target.verb == "insert" and not target.assigned:
             rows = [{"before": None, "after": row} for row in returned]
-        elif key and target.assigned.isdisjoint(name.lower() for name in key):
+        elif key and target.keeps(key):
             rows = [{"before": self._as_it_is(target, key, row), "after": row} for row in returned]
         else:
             _, before = self._rows(replace(self._statement, text=target.query)) if target.query else (0, [])
             rows = [{"before": row} for row in before]
             rows += [{"after": row} for row in returned]
-        return count, Sample(target.table, direct, rows)
+        return count, Sample(target.table, direct, rows, keys)
 
     def _as_it_is(self, target: "_Target", key: list[str], row: Row) -> Row | None:
         same = " AND ".join(f"{Identifier(name).as_string()} = :k{place}" for place, name in enumerate(key))
         values = {f"k{place}": row[name] for place, name in enumerate(key)}
         return next(iter(self._rows(Statement(f"SELECT * FROM {target.table} WHERE {same}", values))[1]), None)
 
-    def _rows(self, statement: Statement) -> tuple[int, list[Row]]:
-        """Runs a statement to its end. Gives how many rows it returned, and the first of them."""
-        cursor = text_cursor(self._driver)
+    def _rows(self, statement: Statement, keys: KeyDigest | None = None) -> tuple[int, list[Row]]:
+        """Runs a statement to its end. Gives how many rows it returned and the first of them, and fills `keys`."""
+        cursor, count = text_cursor(self._driver), 0
         rows: Any = cursor.stream(*bound(statement))
         with closing(rows):
             first = list(islice(rows, SAMPLE_ROWS))
             names = [column.name for column in cursor.description or ()]
-            return len(first) + sum(1 for _ in rows), [dict(zip(names, row, strict=True)) for row in first]
+            places = [names.index(name) for name in keys.columns] if keys and first else []
+            for row in chain(first, rows):
+                count += 1
+                if keys and places:
+                    keys.add(*(row[place] for place in places))
+            return count, [dict(zip(names, row, strict=True)) for row in first]
 
 
 @dataclass(frozen=True)
@@ -130,12 +166,21 @@ class _Target:
 
     verb: str
     table: str
+    alias: str
+    has_returning: bool
     returning_rows: str
     """The statement, returning the whole of each row that it changes."""
     assigned: set[str]
-    """The words of its SET clause, which include the columns that it sets."""
+    """The columns that it sets."""
     query: str
     """For an UPDATE, a query for the first rows that it would change."""
+
+    def keeps(self, key: list[str]) -> bool:
+        return self.assigned.isdisjoint(name.lower() for name in key)
+
+    def key_digest(self, key: list[str]) -> KeyDigest:
+        """One with no columns for keys that the statement makes itself, as they may never be the same twice."""
+        return KeyDigest(key if self.verb != "insert" and self.keeps(key) else ())
 
     @classmethod
     def of(cls, statement: Statement) -> Self | None:
@@ -170,10 +215,23 @@ class _Target:
         return cls(
             verb=verb,
             table="".join(token[0] for token in tokens[first : last + 1]),
+            alias=alias,
+            has_returning="returning" in outer,
             returning_rows=f"{head}\nRETURNING {alias}.*",
-            assigned={word.strip('"') for word in Statement(assignments).words},
+            assigned=set(_assigned(Statement(assignments).words)),
             query=query,
         )
+
+
+def _assigned(words: list[str]) -> Iterator[str]:
+    """The words to the left of each `=` of a SET clause."""
+    depth, on_the_left = 0, True
+    for word in words:
+        depth += (word in "([") - (word in ")]")
+        if depth == 0 and word in ("=", ","):
+            on_the_left = word == ","
+        elif on_the_left:
+            yield word.strip('"')
 
 
 def _outer_words(tokens: list[Token]) -> dict[str, int]:

@@ -50,7 +50,7 @@ class SqlRunner(Runner):
         if invocation.dry_run:
             database = self._database.within(FREE_FORM_SECONDS) if self._fixed is None else self._database
             return await self._in_a_thread(lambda stop: database.dry_run(statement, limits, stop))
-        expected = invocation.preview.affected if invocation.preview else None
+        expected = invocation.preview.changed_rows if invocation.preview else None
         return await self._in_a_thread(lambda stop: self._database.run(statement, limits, stop, expected))
 
     async def _in_a_thread(self, work: Callable[[Interruption], str]) -> str:

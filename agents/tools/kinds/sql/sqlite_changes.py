@@ -2,17 +2,19 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from agents.tools.base import ToolFailed
-from agents.tools.kinds.sql.changes import NOT_COUNTABLE, SAMPLE_ROWS, Changes, Row, Sample
+from agents.tools.kinds.sql.changes import NOT_COUNTABLE, SAMPLE_ROWS, Changes, KeyDigest, Row, Sample
 from agents.tools.kinds.sql.statement import Statement, as_parameter
+from agents.tools.kinds.sql.table import Limits
 
-_WRITES = {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
+_WRITES = {sqlite3.SQLITE_INSERT: "INSERT", sqlite3.SQLITE_UPDATE: "UPDATE", sqlite3.SQLITE_DELETE: "DELETE"}
 _READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _VERSIONS = {"INSERT": {"after": "new"}, "UPDATE": {"before": "old", "after": "new"}, "DELETE": {"before": "old"}}
 _ORDINARY_TABLE = "SELECT 1 FROM sqlite_master WHERE name = ? AND type = 'table' AND rootpage > 0"
+_KEY = "SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk"
 _DEFINITIONS = "SELECT sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE AND sql IS NOT NULL"
 _REPLACING = re.compile(r"\b(replace into|(insert|update) or replace|on conflict replace)\b")
 _DISPLACES = (
@@ -26,6 +28,7 @@ class SqliteChanges(Changes):
         super().__init__(driver, statement)
         self._text, *self._values = statement.bound("qmark", as_parameter)
         self._written: list[str] = []
+        self._verb = ""
         with self._only_rows():
             driver.execute(f"EXPLAIN {self._text}", *self._values).close()  # compiles it, and runs nothing
         definitions = [sql for table in set(self._written) for (sql,) in driver.execute(_DEFINITIONS, [table])]
@@ -39,10 +42,27 @@ class SqliteChanges(Changes):
         table, rows = next(iter(self._written), ""), []
         if ordinary := self._driver.execute(_ORDINARY_TABLE, [table]).fetchone():
             rows = self._watch(table)
+        keys = self._note_keys()
         for _ in self._driver.execute(self._text, *self._values):
             pass
         [direct] = self._driver.execute("SELECT changes()").fetchone()
-        return self.count(), Sample(table, direct, rows) if ordinary else Sample()
+        return self.count(), Sample(table, direct, rows, keys) if ordinary else Sample()
+
+    def run_noting_keys(self, execute: Callable[[], str], limits: Limits) -> tuple[str, KeyDigest]:
+        keys = self._note_keys()
+        return execute(), keys
+
+    def _note_keys(self) -> KeyDigest:
+        """Adds a temporary trigger, which fills the returned digest."""
+        table = next(iter(self._written), "")
+        if self._verb == "INSERT" or not self._driver.execute(_ORDINARY_TABLE, [table]).fetchone():
+            return KeyDigest()
+        keys = KeyDigest([name for (name,) in self._driver.execute(_KEY, [table])] or ["rowid"])
+        self._driver.create_function("signoff_key", -1, keys.add)
+        values = ", ".join(f"hex(old.{_quoted(name)})" for name in keys.columns)
+        on = f"AFTER {self._verb} ON main.{_quoted(table)}"
+        self._driver.execute(f"CREATE TEMP TRIGGER signoff_keys {on} BEGIN SELECT signoff_key({values}); END")
+        return keys
 
     @contextmanager
     def _only_rows(self) -> Iterator[None]:
@@ -52,8 +72,9 @@ class SqliteChanges(Changes):
         def authorize(action: int, table: str | None, *_: str | None) -> int:
             if action in _WRITES and table != "sqlite_master":
                 self._written.append(str(table))
+                self._verb = self._verb or _WRITES[action]
             # A virtual table asks for this pragma. The statement itself can't be one: see COUNTABLE.
-            elif action not in _WRITES | _READS and (action, table) != (sqlite3.SQLITE_PRAGMA, "data_version"):
+            elif action not in {*_WRITES, *_READS} and (action, table) != (sqlite3.SQLITE_PRAGMA, "data_version"):
                 refused.append(action)
                 return sqlite3.SQLITE_DENY
             return sqlite3.SQLITE_OK

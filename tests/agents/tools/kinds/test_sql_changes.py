@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing, nullcontext
 from decimal import Decimal
 from pathlib import Path
+from unittest.mock import ANY
 
 import psycopg
 import pytest
@@ -14,11 +15,12 @@ from sqlalchemy.dialects import registry
 
 from agents.registry.registry import open_tools
 from agents.secrets import Secrets
-from agents.tools.base import DeclarationError, ToolFailed
+from agents.tools.base import DeclarationError, Invocation, PreviewOutdated, ToolFailed
 from agents.tools.kinds.sql import changes
 from agents.tools.kinds.sql.changes import Sample
 from agents.tools.kinds.sql.statement import Statement
 from agents.tools.kinds.sql.table import Limits
+from approvals.types import Preview
 from bot.display.dry_run import dry_run_rows
 from tests.agents.tools.kinds.test_sql import ORDERS, db, only_postgres, only_sqlite
 from tests.rig.fuzzing import ODD_VALUES, odd_text
@@ -82,6 +84,7 @@ def test_each_drivers_placeholders():
 async def test_a_dry_run_shows_rows_before_and_after_and_changes_nothing(db):
     assert await dry_run(db, "UPDATE orders SET note = 'x' WHERE id = 1; -- why") == {
         "affected": 1,
+        "keys_digest": ANY,
         "table": "orders",
         "direct": 1,
         "max_affected": 3,
@@ -98,6 +101,38 @@ async def test_a_dry_run_shows_rows_before_and_after_and_changes_nothing(db):
     assert [(await dry_run(db, each))["affected"] for each in ("SELECT * FROM orders", "SHOW TABLES")] == [0, 0]
     assert "nowhere" in await dry_run(db, "UPDATE nowhere SET a = 1")
     assert db.orders() == ORDERS
+
+
+@pytest.mark.parametrize(
+    ("query", "result"),
+    [
+        ("DELETE FROM orders WHERE note = 'due'; -- why", "Done. Rows affected: 1."),
+        ("UPDATE orders SET note = id WHERE note = 'due' RETURNING 7 AS n", '{"columns":["n"],"rows":[[7]]}'),
+    ],
+)
+async def test_as_many_rows_but_other_ones_are_rolled_back(db, query, result):
+    def make_due(id):
+        db.run(f"UPDATE orders SET note = CASE WHEN id = {id} THEN 'due' END")
+
+    async with open_tools({"tool": entry_from(DRY, URL=db.url)}, Path()) as tools:
+
+        async def preview():
+            outcome = await Caller(tools["tool (dry run)"], Secrets(()))(query=query)
+            return Preview(tool="tool (dry run)", args={}, outcome=outcome)
+
+        async def run(shown):
+            return await tools["tool"].runner.run(Invocation({"query": query}, "key", 1000, preview=shown))
+
+        make_due(1)
+        first = await preview()
+        make_due(2)
+        second, before = await preview(), db.orders()
+        assert (second.shows_the_same(first), second.shows_the_same(await preview())) == (False, True)
+        assert "not the same rows" in str(dry_run_rows(second.outcome.text, first.outcome.text))
+        with pytest.raises(PreviewOutdated, match="1 row, but not the same"):
+            await run(first)
+        assert db.orders() == before
+        assert (await run(second), db.orders() != before) == (result, True)
 
 
 async def test_the_cap_counts_what_triggers_write_and_rolls_back(db):
