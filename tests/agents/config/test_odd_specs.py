@@ -82,3 +82,14 @@ def test_long_lists_of_required_fields_are_compared_in_time(load):
 def test_what_is_past_a_limit_is_refused(load, spec, cause):
     with pytest.raises(ConfigError, match=cause):
         load(spec)
+
+
+def test_yaml_that_expands_past_the_limit_is_refused(load):
+    wide = ", ".join(f"k{number}: 1" for number in range(4000))
+    with pytest.raises(ConfigError, match="expands to more than"):
+        load(f"a: &a {{{wide}}}\nb: [{'{<<: *a}, ' * 2600}]")
+
+
+def test_a_length_that_cannot_be_stored_is_left_out(load):
+    (schema,) = load(spec({"properties": {"note": {"type": "string", "maxLength": 10**400}}}))
+    assert schema["properties"]["note"] == {"type": "string"}

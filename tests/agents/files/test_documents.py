@@ -11,7 +11,7 @@ from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject, TextStringObject
 
 from agents.files.documents import Unreadable, read_document
-from agents.files.documents.decoding import decode
+from agents.files.documents.decoding import decode, tidy
 from agents.files.documents.extraction import ExtractionLimits
 
 WESTERN = "name,city\nZoë,“Köln” 5 €\n"
@@ -212,3 +212,9 @@ async def test_a_very_long_pdf_says_where_it_was_cut():
 async def test_a_small_pdf_that_takes_without_end_is_given_up(limits):
     with pytest.raises(Unreadable, match="too much time or memory"):
         await read_document("a.pdf", pdf_of("x", repeat=1_500_000), "", ExtractionLimits(**limits))
+
+
+def test_endless_accents_on_one_letter_are_sorted_only_in_short_runs():
+    """Sorting them all takes quadratic time."""
+    text = "x" + "\u0301\u0316" * 1000
+    assert (sorted(tidy(text)), "\u0316" * 200 in tidy(text)) == (sorted(text), False)

@@ -201,6 +201,11 @@ async def test_a_write_follows_no_redirect(call, service, status, outcome):
     assert len(service.requests) == 1
 
 
+async def test_a_redirect_to_no_address_is_a_plain_failure(call, service):
+    service.reply("GET", "/x", status=302, headers={"Location": "http://]page=[xn--@"})
+    assert "redirected to no valid address" in (await call(READ)).text
+
+
 async def test_cookies_do_not_pass_between_calls(service):
     service.reply("GET", "/x", headers={"Set-Cookie": "session=1"}, status=204)
     async with opened(READ, URL=service.url.replace("127.0.0.1", "localhost")) as tool:  # IPs never get cookies

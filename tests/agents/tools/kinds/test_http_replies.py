@@ -102,6 +102,7 @@ async def test_picked_numbers_keep_every_digit_and_a_path_that_matches_nothing_i
         ("application/json; charset=utf-8", '\ufeff"é"'.encode(), '"é"'),
         ("text/csv", "name\nZoë".encode("utf-16"), "name\nZoë"),
         ("text/plain; charset=none", "é".encode(), "é"),
+        ("text/plain; charset=punycode", b"a-9a", "a-9a"),
         ("application/octet-stream", b"plain", "plain"),
         ("text/csv", "café crème".encode("cp1252"), "café crème\n[This is not Unicode. It was read as Windows-1252"),
     ],

@@ -156,6 +156,11 @@ async def test_the_token_stays_behind_once_a_redirect_leaves_slack(service, scri
     assert tokens == ["Bearer xoxb-test", "Bearer xoxb-test", None, None]
 
 
+async def test_a_malformed_address_is_unreadable(service, scripted):
+    with pytest.raises(Unreadable):
+        await scripted.download(at(service).model_copy(update={"url": "http://]page=[xn--@"}))
+
+
 async def test_redirects_come_to_an_end(service, scripted):
     service.reply("GET", "/file", status=302, headers={"Location": "/file"})
     with pytest.raises(Unreadable):
