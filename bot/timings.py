@@ -60,6 +60,8 @@ class Timings:
     """Items in one page of a listing: the most that Slack gives."""
     slack_minute: float = 60.0
     """The period in which Slack's rate limits are counted."""
+    card_outcome_wait: float = 5.0
+    """While updates are scarce, for how long after its approval a card waits to show the call's outcome at once."""
     stream_lifetime: float = 240.0
     """A streamed message is continued in a new one after this long. Slack ends it after about five minutes."""
     status_renewal: float = 1800.0

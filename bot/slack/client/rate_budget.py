@@ -6,7 +6,9 @@ answer, have a budget below each limit, and are skipped when it is spent or the 
 """
 
 import asyncio
+import math
 import time
+from collections import deque
 
 from bot.slack.client.web_api import RateLimited, limit_name
 from storage import rate_limits
@@ -25,6 +27,8 @@ OPTIONAL_PER_MINUTE = {
     "agents.sessions.setStatus": 22,  # of 50; each "processing" must be ended by another call
     "conversations.replies": 25,  # of 50, for catching up; turns need the rest to read their threads
 }
+_MANY_UPDATES = 20
+"""So many in a minute, by this process alone, make the rest of the 50 worth saving."""
 REMEMBER_REFUSAL = 3600.0
 _IDLE_CALLS = 5
 """Pacing ends once a limit has gone unused for the time of so many calls."""
@@ -40,6 +44,7 @@ class RateBudget:
         self._spending = asyncio.Lock()
         self._closed_until: dict[str, float] = {}
         self._refused_until: dict[tuple[str, str], float] = {}
+        self._last_updates = deque([-math.inf] * _MANY_UPDATES, maxlen=_MANY_UPDATES)
 
     async def admit(self, limit: str) -> None:
         """Comes before a call of the outbox. Raises RateLimited if the limit is being paced, and it is not yet time."""
@@ -61,6 +66,14 @@ class RateBudget:
             await rate_limits.block(tx, limited.limit, limited.retry_after)
             paced_for = limited.retry_after + _PACED_CALLS * self._interval(limited.limit)
             await rate_limits.block(tx, _pacing(limited.limit), paced_for)
+
+    def note_update(self, *, limited: bool = False) -> None:
+        """Counts a card's `chat.update`. One that was `limited` shows that they are scarce, whoever made the others."""
+        self._last_updates.extend([time.monotonic()] * (_MANY_UPDATES if limited else 1))
+
+    @property
+    def updates_are_scarce(self) -> bool:
+        return time.monotonic() - self._last_updates[0] < self._minute
 
     def close(self, limit: str, seconds: float) -> None:
         """For this process alone."""

@@ -1,4 +1,6 @@
-"""A card that Slack will not update costs no approval and no vote."""
+"""A card that Slack will not update, or only slowly, costs no approval and no vote."""
+
+import asyncio
 
 import pytest
 
@@ -58,3 +60,34 @@ async def test_a_plain_card_can_replace_a_usual_one(thread, slack):
     await card.shows("1 of 2")
     assert [call.error for call in slack.calls("chat.update")][-2:] == ["block_mismatch", None]
     assert (len(thread.all_cards), "Shown as plain text" in card.text) == (1, True)
+
+
+@pytest.fixture
+async def running_while_updates_are_scarce(bot, slack, model, service):
+    """The card of a call whose tool is held, and the hold."""
+    hold = service.hold("POST", "/deploy")
+    slack.faults.rate_limit("chat.update")
+    model.will(calls("deploy", name="api"))
+    card = await (await slack.mention("deploy")).card()
+    await card.approve()
+    await service.received()
+    return card, hold
+
+
+@pytest.mark.timings(card_outcome_wait=600)
+async def test_while_updates_are_scarce_a_card_goes_straight_to_its_outcome(
+    running_while_updates_are_scarce, bot, slack
+):
+    card, hold = running_while_updates_are_scarce
+    while not await bot.sql("SELECT 1 FROM outbox WHERE waits_for LIKE '%outcome'"):  # noqa: ASYNC110
+        await asyncio.sleep(0.05)
+    hold.release()
+    await card.shows("Done")
+    assert len(slack.calls("chat.update")) == 2  # the first got the 429
+
+
+@pytest.mark.timings(card_outcome_wait=1.5)
+async def test_but_it_does_not_wait_long_for_a_slow_tool(running_while_updates_are_scarce):
+    card, hold = running_while_updates_are_scarce
+    await card.shows("Running")
+    hold.release()

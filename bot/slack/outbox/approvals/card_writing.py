@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from approvals.types import Approval
+from approvals.types import Approval, Status
 from bot.slack.blocks import Block, paragraph, rich_text, span
 from bot.slack.cards import card_message
-from bot.slack.client.web_api import Payload, SlackRefused, SlackUnavailable
+from bot.slack.client.web_api import Payload, RateLimited, SlackRefused, SlackUnavailable
 from bot.slack.outbox import metadata
-from bot.slack.outbox.attempt import Attempt
+from bot.slack.outbox.attempt import Attempt, TryLater
+from storage.database import clock
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,7 @@ _KEEPS_RICH_TEXT = rich_text(paragraph(span("Shown as plain text.", "italic")))
 """Ends a plain card that replaces a usual one: Slack may refuse an update that leaves a message with no rich text."""
 _UPDATE_ATTEMPTS = 4
 """Of an update that meets `update_failed`, a fault inside Slack that tends to pass, before the card is replaced."""
+_OUTCOME_POLL = 1.0
 _VERSION = "version:"
 
 
@@ -45,14 +47,20 @@ class CardWriter:
 
     async def update(self, channel: str, ts: str) -> bool:
         """False if Slack will not update that card."""
+        if await self._waits_for_outcome():
+            raise TryLater("the call's outcome", _OUTCOME_POLL)
         groups = await self.attempt.slack.directory.group_ids(self.approval.terms.approvers)
         try:
             await self._send(partial(self.replace, channel, ts), groups)
+        except RateLimited:
+            self.attempt.slack.budget.note_update(limited=True)
+            raise
         except SlackRefused as refusal:
             if refusal.code == "update_failed" and self.attempt.entry.failures + 1 < _UPDATE_ATTEMPTS:
                 raise SlackUnavailable(str(refusal)) from None
             log.warning("A card of approval %s could not be updated. %s", self.approval.id, refusal)
             return False
+        self.attempt.slack.budget.note_update()
         return True
 
     async def replace(self, channel: str, ts: str, *, blocks: list[Block], **content: Any) -> None:
@@ -64,6 +72,21 @@ class CardWriter:
             if refusal.code != "block_mismatch":
                 raise
             await update(blocks=[*blocks, _KEEPS_RICH_TEXT])
+
+    async def _waits_for_outcome(self) -> bool:
+        """Whether to leave out "Approved" and "Running" for now, so that one update of the card may do.
+
+        Slack's limit on updates is the first that a busy workspace meets.
+        """
+        slack, on_card = self.attempt.slack, self.approval.together or [self.approval]
+        unended = {each.status for each in on_card if not each.status.has_ended}
+        pressed_at = max((each.pressed_at for each in on_card if each.pressed_at), default=None)
+        if not (slack.budget.updates_are_scarce and pressed_at and unended):
+            return False
+        if not unended <= {Status.APPROVED, Status.RUNNING}:
+            return False
+        async with slack.outbox.database.statements() as tx:
+            return (await clock(tx) - pressed_at).total_seconds() < slack.timings.card_outcome_wait
 
     async def _send(self, send: Callable[..., Awaitable[Any]], groups: dict[str, str]) -> Any:
         """Sends the usual card or, if Slack refuses that, a plain one."""

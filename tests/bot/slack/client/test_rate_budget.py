@@ -59,3 +59,12 @@ async def test_full_speed_is_tried_again_though_the_backlog_never_ends(database)
     async with asyncio.timeout(30):
         while await admitted_at_once() < 20:
             continue
+
+
+def test_updates_are_scarce_from_the_twentieth_in_a_minute():
+    budget, without_a_minute = RateBudget(None), RateBudget(None, minute=0)
+    for _ in range(20):
+        assert not budget.updates_are_scarce
+        budget.note_update()
+        without_a_minute.note_update()
+    assert (budget.updates_are_scarce, without_a_minute.updates_are_scarce) == (True, False)
