@@ -10,10 +10,9 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from dataclasses import dataclass
 from functools import partial
 
-import aiohttp
 from aiohttp import web
 
-from agents import langsmith as tracing
+from agents import langsmith
 from agents.config.freeze import scopes
 from agents.config.loader import Config
 from agents.config.policy.build import flatten
@@ -38,6 +37,7 @@ from approvals.clearance.clearance import Clearance
 from approvals.decisions import Approvals
 from approvals.decisions.kept_clicks import KeptClicks
 from approvals.freeze import Freezers
+from approvals.grants import upkeep
 from approvals.history.rule_changes import record_start
 from approvals.on_call.reviews import GlassReviews
 from approvals.people import Directory
@@ -47,24 +47,24 @@ from approvals.transaction import ApprovalDeps
 from bot.calls.jobs import CallJobs
 from bot.calls.service import Calls
 from bot.handlers import job_handlers
-from bot.http.api.callers import Callers, require_port
+from bot.http.api.callers import Callers
 from bot.http.health import Health
-from bot.http.server import listening
+from bot.http.server import listening, require_port
 from bot.jobs.audit_push import pushing
 from bot.jobs.background import BackgroundTasks
 from bot.jobs.backpressure import AckBackpressure
 from bot.jobs.escalation import EscalationJobs
-from bot.jobs.grant_expiry import keep_expiring_grants
+from bot.jobs.periodic import repeat
 from bot.jobs.retention import keep_applying_retention
 from bot.jobs.worker import Worker
 from bot.outbox_handlers import item_handlers
 from bot.settings import Settings
-from bot.slack.client import web_api as slack_api
 from bot.slack.client.channels import resolve_channels
 from bot.slack.client.directory import SlackDirectory
 from bot.slack.client.files import Files
 from bot.slack.client.rate_budget import RateBudget
 from bot.slack.client.sharing import Sharing
+from bot.slack.client.web_api import open_api
 from bot.slack.client.workspace import Workspace
 from bot.slack.commands.reader import CommandReader
 from bot.slack.commands.results import show_result
@@ -93,7 +93,7 @@ from bot.timings import Timings
 from bot.triggers.alerts import Alerts
 from bot.triggers.posts import Posts
 from bot.triggers.scheduler import Scheduler
-from bot.triggers.webhooks.route import Webhooks, require_listener
+from bot.triggers.webhooks.route import Webhooks
 from storage.audit.starts import Start
 from storage.database import Database
 from storage.jobs.inbox import Inbox
@@ -180,7 +180,7 @@ async def open_core(
     lock_patience: float = Timings.lock_patience,
     connections: Connections | None = None,
 ) -> AsyncIterator[Core]:
-    tracing.switch_off()
+    langsmith.switch_off()
     require_key(config, settings.signoff_secret_key)
     connections = connections or connections_of(config, database, settings.signoff_secret_key)
     secrets, metrics = all_secrets(settings, config), Metrics(config, database)
@@ -216,9 +216,7 @@ async def running_bot(
     """
     settings.require_slack()
     endpoints_in_use(config, settings.models)
-    require_listener(config.file.triggers, settings.listening_port)
-    require_port(config, settings.listening_port)
-    assert settings.slack_bot_token
+    require_port(config.file, settings.listening_port)
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         database = await enter(open_database(settings.database_url, idle_limit=timings.idle_transaction))
@@ -231,10 +229,7 @@ async def running_bot(
         if database.is_sqlite:
             await inbox.recover()
 
-        session = await enter(aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=slack_api.TIMEOUT)))
-        api = slack_api.SlackApi(
-            settings.slack_bot_token.get_secret_value(), settings.slack_api_url, session, timings.slack_page_size
-        )
+        api = await enter(open_api(settings, timings.slack_page_size))
         me = await api.identify()
         await check_cards(api, database)
         config = await resolve_channels(api, config)
@@ -252,13 +247,13 @@ async def running_bot(
         background = BackgroundTasks()
         stack.push_async_callback(background.close)
         budget = RateBudget(database, timings.slack_minute)
-        slack = Workspace(api, me, directory, Files(api, session), budget, background, outbox, timings)
+        slack = Workspace(api, me, directory, Files(api), budget, background, outbox, timings)
         secrets = all_secrets(settings, config)
         intake = Intake(slack, config, secrets, inbox, core.conversations)
         message_jobs = MessageJobs(database, inbox)
         firings = Firings(database)
         reader = CommandReader(config, core.calls, directory)
-        commands = CommandRuns(reader, core.calls, outbox, firings)
+        commands = CommandRuns(reader, core.calls, outbox)
         slash = SlashCommands(api, sharing, reader, core.calls, inbox, message_jobs, config.file.limits, secrets)
         events = Events(slack, inbox, message_jobs, config, secrets, core.conversations.workflows, commands)
         alerts = Alerts(me, config.file.triggers, firings, secrets, timings)
@@ -331,7 +326,11 @@ async def running_bot(
         working = await enter(in_background(worker.run()))
         stack.push_async_callback(_drain, worker, working, timings.drain)
         await enter(in_background(keep_applying_retention(config, database)))
-        await enter(in_background(keep_expiring_grants(core.deps, timings.grant_expiry)))
+        await enter(
+            in_background(
+                repeat("The search for expired grants", partial(upkeep.sweep, core.deps), timings.grant_expiry)
+            )
+        )
         await enter(in_background(Scheduler(config.file.schedules, Schedules(database)).run()))
 
         if socket:

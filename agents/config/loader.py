@@ -11,13 +11,14 @@ from agents.config.checks.callers import direct_call_problems
 from agents.config.checks.commands import command_problems
 from agents.config.checks.connections import connection_problems
 from agents.config.checks.credentials import leaks, secret_values
+from agents.config.checks.entries import entry_problems
 from agents.config.checks.escalation import page_problems
 from agents.config.checks.options import declare_brought, load_graphs, load_instructions, option_problems
-from agents.config.checks.references import CHECKS
+from agents.config.checks.references import reference_problems
 from agents.config.checks.team import declare_teams, team_problems
 from agents.config.checks.unattended import unattended_problems
-from agents.config.policy.build import build_policy, lock_problems, people_problems, rule_problems, tool_policy
-from agents.config.policy.previews import PreviewPlan, never_allowed, preview_problems
+from agents.config.policy.build import build_policy, people_problems, rule_problems
+from agents.config.policy.previews import PreviewPlan
 from agents.config.schema.file import File
 from agents.config.schema.tools.mcp import entry_name
 from agents.config.schema.tools.tool import Declared, declare
@@ -113,7 +114,7 @@ def load_config(path: Path | None, environ: Mapping[str, str], *, rules_only: bo
 
 def tool_problems(config: Config, schemas: Mapping[str, Schema]) -> Iterator[tuple[str, Problem]]:
     """The mistakes that show once MCP servers have given these schemas, each with the tool whose entry has it."""
-    return _tool_problems(config.file, _with_schemas(config, schemas))
+    return entry_problems(config.file, _with_schemas(config, schemas))
 
 
 def paging_problems(config: Config, schemas: Mapping[str, Schema]) -> Iterator[Problem]:
@@ -157,37 +158,15 @@ def _declare_tools(document: Document, file: File, folder: Path) -> dict[str, De
 
 
 def _problems(file: File, tools: Mapping[str, Declared]) -> Iterator[Problem]:
-    for check in CHECKS:
-        yield from check(file)
+    """To add a check, write a function in `agents/config/checks`, and call it here."""
+    yield from reference_problems(file)
     yield from connection_problems(file)
     yield from direct_call_problems(file)
     yield from command_problems(file, {name: tools[name].parameters for name in file.tools})
     yield from budget_problems(file)
     yield from people_problems(("freeze", "who"), file.freeze.who, file)
     yield from rule_problems(*file.ruled()[DEFAULTS], {}, file)
-    yield from (problem for _, problem in _tool_problems(file, tools))
-
-
-def _tool_problems(file: File, tools: Mapping[str, Declared]) -> Iterator[tuple[str, Problem]]:
-    guarded = file.guarded()
-    guarded |= {
-        name: guarded[file.entry_of(name)] for name in tools if name not in guarded and file.entry_of(name) in guarded
-    }
-    for name, (at, entry) in guarded.items():
-        found = list(rule_problems(at, entry, tools[name].parameters, file))
-        found += lock_problems(at, entry, tools[name])
-        if entry.mask and at[0] == "built_in":
-            found.append(Problem((*at, "mask"), "a built-in tool's result has no fields to hide. Remove the key."))
-        if entry.preview:
-            found += preview_problems((*at, "preview"), entry.preview, tools[name], tools)
-        if entry.preview and (previewing := guarded.get(entry.preview.tool)):
-            policies = (tool_policy(each, file.groups, read_only=False) for each in (entry, previewing[1]))
-            found += never_allowed((*at, "preview"), entry.preview.tool, *policies)
-        if at[0] == "agents" and "team" in at[2:]:  # a stage has one rule, whose terms stand directly under it
-            found = [replace(problem, path=(*at, *problem.path[len(at) + 2 :])) for problem in found]
-        elif at[0] == "agents":  # there, the rules stand under `review`
-            found = [replace(problem, path=(*at, "review", *problem.path[3:])) for problem in found]
-        yield from ((name, problem) for problem in found)
+    yield from (problem for _, problem in entry_problems(file, tools))
 
 
 def _plan_previews(file: File, tools: Mapping[str, Declared]) -> dict[str, PreviewPlan]:

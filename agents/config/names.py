@@ -1,6 +1,6 @@
 """The problem with a name in signoff.yaml that refers to nothing, and what to write instead."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from agents.config.schema.file import File
 from agents.config.yaml.problems import KeyPath, Problem
@@ -23,3 +23,12 @@ def refers(path: KeyPath, name: str | None, noun: str, known: Collection[str]) -
 def caller_problems(path: KeyPath, who: str, file: File) -> Iterator[Problem]:
     if who.startswith(API):
         yield from refers(path, who, "API caller", [f"{API}{name}" for name in file.api.callers])
+
+
+def tool_list_problems(at: KeyPath, tools: Sequence[str], file: File) -> Iterator[Problem]:
+    """The names in a list of `tools` that are listed twice, or are neither a tool nor an MCP server nor of one."""
+    for index, tool in enumerate(tools):
+        if not file.server_of(tool):
+            yield from refers((*at, index), tool, "tool", [*file.tools, *file.mcp])
+        if tool in tools[:index]:
+            yield Problem((*at, index), f'"{tool}" is listed twice. Remove one.')

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar, Protocol
 
 from agents.tools.results.masking import Mask
-from approvals.arguments import Problems
+from approvals.arguments import Problems, problems
 from approvals.types import Arguments, Preview, Schema, Terms
 
 
@@ -188,3 +188,7 @@ class Tool:
     mask: Mask = field(default_factory=Mask)
     dry_run: bool = False
     """Set for the read-only twin of a tool, which shows on that tool's card what a call would do."""
+
+    def problems(self, args: Arguments) -> Problems:
+        """What is wrong with a call's arguments, once they have their defaults: by the schema, or else by its kind."""
+        return problems(args, self.parameters) or self.runner.problems(args)

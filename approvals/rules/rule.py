@@ -6,7 +6,6 @@ from typing import Any
 
 from approvals.rules.addresses import Spelling, respelled, spellings_for
 from approvals.rules.conditions import Condition, strings_in, with_strings_rewritten
-from approvals.rules.facts import Facts as Facts
 from approvals.types import Terms
 
 _MAY_HOLD_ADDRESSES = {"args", "preview", "links", "alert", "reason"}

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
 
-from approvals.rules.facts import Facts as Facts
 from approvals.rules.rule import (
     Allow,
     Rule,

@@ -14,6 +14,11 @@ class Seen(Record):
     digest: str = ""  # empty from a client that sends none, and from a button drawn before there were digests
     also: tuple["Seen", ...] = ()  # the other calls of a batch that the same button or form stood for
 
+    @classmethod
+    def of(cls, first: Approval, *others: Approval) -> Self:
+        """These approvals as they are now."""
+        return cls(approval=first.id, revision=first.revision, digest=first.digest, also=tuple(map(Seen.of, others)))
+
     def each(self) -> list[Self]:
         """Splits a decision on a batch into one for each of its approvals."""
         seen: list[Seen] = [self, *self.also]

@@ -182,7 +182,7 @@ class Calls:
             raise NotOffered(f"You have no such tool. Your tools are: {listed}.{down}")
         if len(call.reason) > reasons.MAX_LENGTH:
             raise BadCall(f"The reason is longer than {reasons.MAX_LENGTH} characters.")
-        if found := await asyncio.to_thread(_problems, tool, call):
+        if found := await asyncio.to_thread(lambda: tool.problems(full_arguments(tool, call.args))):
             raise BadCall(self._deps.mask(f"The arguments are not valid. {arguments.describe(found)}"[:2000]))
         written = json.dumps([call.args, call.reason], ensure_ascii=False)
         if await asyncio.to_thread(self._deps.mask, written) != written:
@@ -192,11 +192,6 @@ class Calls:
         if over.limit == "open":
             return f"You already have {self._limits.open} open call(s). Wait for one to end, or withdraw one."
         return f"You can make {self._limits.per_minute} call(s) a minute. Make this one again later."
-
-
-def _problems(tool: Tool, call: Call) -> arguments.Problems:
-    args = full_arguments(tool, call.args)
-    return arguments.problems(args, tool.parameters) or tool.runner.problems(args)
 
 
 def _request(call: Call) -> str:

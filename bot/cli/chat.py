@@ -10,8 +10,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from io import TextIOWrapper
 
-import aiohttp
-
 from agents.config.loader import Config
 from agents.config.names import suggest
 from agents.config_types.errors import ConfigError
@@ -23,9 +21,9 @@ from approvals.types import Person, Place
 from bot.app import all_secrets, open_core, start_of
 from bot.cli.operations.database import operator
 from bot.settings import Settings
-from bot.slack.client import web_api as slack_api
 from bot.slack.client.channels import resolve_for_a_command
 from bot.slack.client.directory import SlackDirectory
+from bot.slack.client.web_api import open_api
 from bot.telemetry import logs
 from bot.terminal import saving
 from bot.terminal.session import Chat
@@ -123,8 +121,7 @@ async def _directory(settings: Settings | None, terminal: Terminal) -> AsyncIter
     if not (settings and settings.slack_bot_token):
         yield _NoSlack(terminal)
         return
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=slack_api.TIMEOUT)) as session:
-        api = slack_api.SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, session)
+    async with open_api(settings) as api:
         yield SlackDirectory(api, await api.identify())
 
 

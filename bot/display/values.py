@@ -38,6 +38,11 @@ class Row:
     value: Value
     before: Value | None = None
 
+    @property
+    def sides(self) -> list[tuple[str, Value]]:
+        """Its values, each with "before" or "after" if it has two."""
+        return [("before", self.before), ("after", self.value)] if self.before else [("", self.value)]
+
 
 UNSET = Value("", "not set")
 

@@ -3,8 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-import aiohttp
-
 from agents.config.loader import Config
 from agents.tasks import cancel_and_wait
 from bot.app import all_secrets
@@ -17,7 +15,7 @@ from bot.doctor.monitoring import monitoring_checks
 from bot.doctor.slack import SlackChecks
 from bot.doctor.tools import tool_checks
 from bot.settings import Settings
-from bot.slack.client.web_api import TIMEOUT
+from bot.slack.client.web_api import open_api
 
 
 async def examine(settings: Settings, config: Config) -> AsyncIterator[tuple[str, Finding]]:
@@ -28,16 +26,16 @@ async def examine(settings: Settings, config: Config) -> AsyncIterator[tuple[str
         return " ".join("".join(each if each.isprintable() else " " for each in secrets.mask(text)).split())
 
     async with (
-        aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT)) as session,
+        open_api(settings) as api,
         installed_connections(settings, config) as connections,
     ):
         checks = [
-            *SlackChecks(settings, config, session).all(),
+            *SlackChecks(settings, config, api).all(),
             database_check(settings.database_url),
             *model_checks(settings, config, secrets),
             *connection_checks(config, connections),
             *tool_checks(config, connections),
-            *monitoring_checks(settings, config, session),
+            *monitoring_checks(settings, config, api.session),
         ]
         tasks = [asyncio.create_task(check.run()) for check in checks]
         try:

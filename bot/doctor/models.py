@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from agents import langsmith as tracing
+from agents import langsmith
 from agents.config.loader import Config
 from agents.config.schema.models import DEFAULT
 from agents.config.schema.team import ROLES
@@ -73,7 +73,7 @@ def _uses(config: Config) -> dict[str, list[_Use]]:
 async def _look(
     name: str, uses: list[_Use], settings: Settings, config: Config, secrets: Secrets
 ) -> AsyncIterator[Finding]:
-    tracing.switch_off()
+    langsmith.switch_off()
     try:
         model = Model(endpoint_of(name, config, settings.models), secrets)
     except ConfigError as error:

@@ -2,21 +2,18 @@
 
 from collections.abc import AsyncIterator, Iterable, Iterator
 
-import aiohttp
-
 from agents.config.channels import with_channel_ids
 from agents.config.loader import Config
 from agents.config.mentions import Mention, channels_in, people_in
 from agents.config_types.errors import ConfigError
 from approvals.people import LookupFailed, is_group
 from bot.doctor.findings import Check, Finding, failed, ok, warning
-from bot.http.api.callers import require_port
+from bot.http.server import require_port
 from bot.settings import Settings
 from bot.slack.client.channels import INVITE, Channels
 from bot.slack.client.directory import SlackDirectory
 from bot.slack.client.manifest import COMMANDS_SCOPE, SCOPES
 from bot.slack.client.web_api import Identity, Payload, SlackApi, SlackRefused, SlackUnavailable
-from bot.triggers.webhooks.route import require_listener
 
 _SECONDS_TO_LOOK_UP = 120.0
 """The timeout for listing channels and people. A large workspace's lists are long, and rate-limited."""
@@ -27,11 +24,11 @@ _NOT_CHECKED = warning("Not checked.", "Mend SLACK_BOT_TOKEN first.")
 
 
 class SlackChecks:
-    def __init__(self, settings: Settings, config: Config, session: aiohttp.ClientSession) -> None:
+    def __init__(self, settings: Settings, config: Config, api: SlackApi) -> None:
         self._settings = settings
         self._config = config
         self._token = settings.slack_bot_token.get_secret_value() if settings.slack_bot_token else ""
-        self._api = SlackApi(self._token, settings.slack_api_url, session)
+        self._api = api
         self._channels = _each_once(channels_in(config.file))
         self._people = _each_once(people_in(config.file))
 
@@ -47,12 +44,8 @@ class SlackChecks:
 
     async def _environment(self) -> AsyncIterator[Finding]:
         """Finds the settings with which `signoff run` would refuse to start."""
-        settings, config = self._settings, self._config
-        for require in (
-            settings.require_slack,
-            lambda: require_listener(config.file.triggers, settings.listening_port),
-            lambda: require_port(config, settings.listening_port),
-        ):
+        settings = self._settings
+        for require in (settings.require_slack, lambda: require_port(self._config.file, settings.listening_port)):
             try:
                 require()
             except ConfigError as error:

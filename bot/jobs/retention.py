@@ -1,12 +1,11 @@
 """Applies the `retention` section, at the start and then once an hour."""
 
-import asyncio
 import logging
 
 from agents.config.loader import Config
 from approvals.rules.policy import Policy
+from bot.jobs.periodic import repeat
 from storage.database import Database
-from storage.errors import DatabaseUnavailable
 from storage.maintenance.erasure import Counted, Totals
 from storage.maintenance.retention import LogBroken, Retention
 
@@ -34,14 +33,12 @@ async def keep_applying_retention(config: Config, database: Database) -> None:
     retention = Retention(
         database, periods.conversations, periods.audit, totals, pushed_to=push.destination if push else None
     )
-    while True:
+
+    async def sweep() -> None:
         try:
             if any(removed := await retention.sweep()):
                 log.info("Retention removed %s conversation(s) and %s audit entries", *removed)
         except LogBroken as error:
             log.error("The audit log is not being pruned: %s. Run `signoff audit verify`", error)
-        except DatabaseUnavailable as error:
-            log.warning("Retention will be applied in an hour. The database is unavailable: %s", error)
-        except Exception:  # were this loop to end, nothing would ever expire again
-            log.exception("Retention broke")
-        await asyncio.sleep(SWEEP_SECONDS)
+
+    await repeat("Retention", sweep, SWEEP_SECONDS)

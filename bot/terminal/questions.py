@@ -40,11 +40,7 @@ class Questions:
     def __init__(self, terminal: Terminal, approval: Approval) -> None:
         self._terminal = terminal
         self._approval = approval
-        self._about: dict[str, Any] = {
-            "approval": approval.id,
-            "revision": approval.revision,
-            "digest": approval.digest,
-        }
+        self._about = Seen.of(approval).model_dump()
         self._fields: Mapping[str, Any] = approval.parameters.get("properties") or dict.fromkeys(approval.call.args)
         self._editable = [name for name in self._fields if name not in arguments.locked(approval.parameters)]
 
@@ -144,8 +140,7 @@ async def batch_decision(terminal: Terminal, batch: Sequence[Approval]) -> Decis
     """Asks for one decision on all of these calls. None means that the person will decide them one by one."""
     for number, each in enumerate(batch, 1):
         terminal.say(f"Call {number} of {len(batch)}", *cards.card(each))
-    first, *others = (Seen(approval=each.id, revision=each.revision, digest=each.digest) for each in batch)
-    about = first.model_dump() | {"also": others}
+    about = Seen.of(*batch).model_dump()
     rejecting = {"r": "reject all"} if "reject" in batch[0].terms.choices else {}
     match await _choose(terminal, {"a": "approve all", **rejecting, "c": "choose"}):
         case "approve all":

@@ -13,6 +13,7 @@ from bot.slack.outbox.delivery import Delivery
 from bot.slack.outbox.items import Notice, Progress
 from bot.triggers.jobs import Briefed, Count, Firing, Post, run_key
 from storage.jobs.inbox import Inbox, Job
+from storage.maintenance.restoring import job_predates_restore, restored_since
 from storage.outbox.entries import Item, NewEntry, Priority
 from storage.outbox.outbox import Outbox
 from storage.triggers.firings import Firings
@@ -42,7 +43,9 @@ class Posts:
         self._firings = firings
 
     async def post(self, job: Job, post: Post) -> None:
-        may_have_run = bool(post.opens_run) and await self._firings.job_predates_restore(job.claim.conversation)
+        may_have_run = bool(post.opens_run) and await job_predates_restore(
+            self._outbox.database, job.claim.conversation
+        )
         await Delivery(self._outbox, job).queue(
             f"post:{job.id}:{job.due_at}",
             Announcement(post=post, may_have_run=may_have_run),
@@ -78,7 +81,9 @@ class Posts:
         attempt.set_message(ts)
         if not post.opens_run:
             return
-        if announcement.may_have_run or await self._firings.restored_since(entry.conversation, entry.created_at):
+        if announcement.may_have_run or await restored_since(
+            self._outbox.database, entry.conversation, entry.created_at
+        ):
             await self._take_back(post)
             await attempt.post(f"{entry.key}:restored", channel, thread_ts or ts, text=_RESTORED)
             return

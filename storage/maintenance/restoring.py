@@ -145,3 +145,16 @@ async def _mark(log: Audited, *which: ColumnElement[bool]) -> int:
     for conversation, approval in (await tx.execute(cards.group_by(approvals.c.conversation))).all():
         await enqueue(tx, NewJob(conversation, Wake(approval=approval)))
     return len(ids)
+
+
+async def restored_since(database: Database, conversation: str, moment: float) -> bool:
+    """Whether the conversation had work ahead in a database that was found to be restored after that moment."""
+    async with database.transaction() as tx:
+        return (await marked_at(tx, conversation) or 0) >= moment
+
+
+async def job_predates_restore(database: Database, conversation: str) -> bool:
+    """Whether the conversation's running job is from before a restore, and so may have been done already."""
+    async with database.transaction() as tx:
+        at = await marked_at(tx, conversation)
+        return at is not None and await at_work_since(tx, conversation, at)

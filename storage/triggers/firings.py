@@ -8,7 +8,6 @@ from collections.abc import Collection
 from sqlalchemy import delete, exists, or_, select, update
 
 from storage.database import Database, now
-from storage.maintenance import restoring
 from storage.tables import alert_threads, firings
 from storage.triggers import alert_threads as threads
 from storage.triggers import signed_bodies
@@ -123,14 +122,3 @@ class Firings:
     async def set_conversation(self, thread: str, conversation: str) -> None:
         async with self._database.transaction() as tx:
             await threads.change(tx, thread, conversation=conversation)
-
-    async def restored_since(self, conversation: str, moment: float) -> bool:
-        """Whether the conversation had work ahead in a database that was found to be restored after that moment."""
-        async with self._database.transaction() as tx:
-            return (await restoring.marked_at(tx, conversation) or 0) >= moment
-
-    async def job_predates_restore(self, conversation: str) -> bool:
-        """Whether the conversation's running job is from before a restore, and so may have been done already."""
-        async with self._database.transaction() as tx:
-            at = await restoring.marked_at(tx, conversation)
-            return at is not None and await restoring.at_work_since(tx, conversation, at)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agents.config.names import refers
+from agents.config.names import tool_list_problems
 from agents.config.schema.api import STATUS_TOOL
 from agents.config.schema.file import File
 from agents.config.schema.rules.guarded import Guarded
@@ -12,13 +12,10 @@ from agents.config.yaml.problems import Problem
 def direct_call_problems(file: File) -> Iterator[Problem]:
     for name, caller in file.api.callers.items():
         at = ("api", "callers", name)
-        for index, tool in enumerate(caller.tools):
-            if not file.server_of(tool):
-                yield from refers((*at, "tools", index), tool, "tool", [*file.tools, *file.mcp])
-            if tool == STATUS_TOOL:
-                yield Problem((*at, "tools", index), "/mcp has a tool of its own by this name. Rename yours.")
-            if tool in caller.tools[:index]:
-                yield Problem((*at, "tools", index), f'"{tool}" is listed twice. Remove one.')
+        yield from tool_list_problems((*at, "tools"), caller.tools, file)
+        if STATUS_TOOL in caller.tools:
+            path = (*at, "tools", caller.tools.index(STATUS_TOOL))
+            yield Problem(path, "/mcp has a tool of its own by this name. Rename yours.")
         if not (caller.tools or file.agents):
             yield Problem(at, "there are no agents, so this caller could do nothing. Give it `tools`.")
     yield from _approval_only_problems(file)

@@ -1,12 +1,20 @@
-"""Checks that the parts of signoff.yaml fit together. To add a check, write a function and list it in `CHECKS`."""
+"""Checks that the parts of signoff.yaml fit together."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from agents.config.names import caller_problems, refers
+from agents.config.names import caller_problems, refers, tool_list_problems
 from agents.config.schema.file import File
 from agents.config.schema.tools.mcp import entry_name
 from agents.config.yaml.problems import Problem
 from agents.config_types.errors import did_you_mean
+
+
+def reference_problems(file: File) -> Iterator[Problem]:
+    yield from refers(("default_agent",), file.default_agent, "agent", file.agents)
+    for name, agent in file.agents.items():
+        yield from refers(("agents", name, "model"), agent.model, "model", file.models)
+    for check in (_server_names, _server_previews, _agents_tools, _permissions, _fallbacks, _channels, _callers):
+        yield from check(file)
 
 
 def _callers(file: File) -> Iterator[Problem]:
@@ -22,15 +30,6 @@ def _callers(file: File) -> Iterator[Problem]:
             yield from refers((*path, "agents", index), agent, "agent", file.agents)
             if agent in file.agents and file.agents[agent].graph:
                 yield Problem((*path, "agents", index), "a graph can only be a subagent. Name its supervisor.")
-
-
-def _default_agent(file: File) -> Iterator[Problem]:
-    yield from refers(("default_agent",), file.default_agent, "agent", file.agents)
-
-
-def _agents_models(file: File) -> Iterator[Problem]:
-    for name, agent in file.agents.items():
-        yield from refers(("agents", name, "model"), agent.model, "model", file.models)
 
 
 def _server_names(file: File) -> Iterator[Problem]:
@@ -60,12 +59,7 @@ def _server_previews(file: File) -> Iterator[Problem]:
 
 def _agents_tools(file: File) -> Iterator[Problem]:
     for name, agent in file.agents.items():
-        for index, tool in enumerate(agent.tools):
-            path = ("agents", name, "tools", index)
-            if not file.server_of(tool):
-                yield from refers(path, tool, "tool", [*file.tools, *file.mcp])
-            if tool in agent.tools[:index]:
-                yield Problem(path, f'"{tool}" is listed twice. Remove one.')
+        yield from tool_list_problems(("agents", name, "tools"), agent.tools, file)
 
 
 def _permissions(file: File) -> Iterator[Problem]:
@@ -96,16 +90,3 @@ def _channels(file: File) -> Iterator[Problem]:
         yield from refers(("channels", channel, "agent"), entry.agent, "agent", file.agents)
         for index, agent in enumerate(entry.agents):
             yield from refers(("channels", channel, "agents", index), agent, "agent", file.agents)
-
-
-CHECKS: tuple[Callable[[File], Iterator[Problem]], ...] = (
-    _default_agent,
-    _agents_models,
-    _server_names,
-    _server_previews,
-    _agents_tools,
-    _permissions,
-    _fallbacks,
-    _channels,
-    _callers,
-)

@@ -26,16 +26,13 @@ class Names(dict[str, str]):
     async def look_up(self, people: Iterable[str]) -> None:
         """Once Slack has failed to answer, it is not asked again."""
         unknown = [person for person in set(people) if person.startswith(("U", "W")) and person not in self]
-        if not (unknown and self._ask_slack and (token := self._settings.slack_bot_token)):
+        if not (unknown and self._ask_slack):
             return
-        import aiohttp
-
         from approvals.people import LookupFailed, NotFound
         from bot.slack.client.directory import SlackDirectory
-        from bot.slack.client.web_api import Identity, SlackApi
+        from bot.slack.client.web_api import Identity, open_api
 
-        async with aiohttp.ClientSession() as session:
-            api = SlackApi(token.get_secret_value(), self._settings.slack_api_url, session)
+        async with open_api(self._settings) as api:
             directory = SlackDirectory(api, Identity("", "", "", None))
             for person in unknown:
                 try:

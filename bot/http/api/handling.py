@@ -14,6 +14,7 @@ from agents.secrets import Secrets
 from approvals.arguments import exact_json
 from bot.http.api.bodies import Problem
 from bot.http.api.callers import Caller, Callers
+from bot.http.server import BadBody, read_body
 from storage.errors import DatabaseUnavailable
 
 LARGEST_BODY = 1_000_000
@@ -39,6 +40,8 @@ def for_callers(callers: Callers, secrets: Secrets, serve: Serve) -> Handler:
             return await serve(caller, request)
         except Refusal as refusal:
             return refusal.response
+        except BadBody as error:
+            return Refusal(error.status, str(error)).response
         except DomainError as error:
             return Refusal(HTTPStatus.BAD_REQUEST, secrets.mask(str(error))).response
         except DatabaseUnavailable:
@@ -54,17 +57,8 @@ def idempotency_key(request: web.Request) -> str | None:
     return key
 
 
-async def read_bytes(request: web.Request) -> bytes:
-    try:
-        return await request.clone(client_max_size=LARGEST_BODY).read()
-    except web.HTTPRequestEntityTooLarge:
-        raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "The body is larger than 1 MB.") from None
-    except (web.RequestPayloadError, ConnectionError):
-        raise DomainError("The body could not be read to its end.") from None
-
-
 async def read(request: web.Request, shape: type[_Body]) -> _Body:
-    raw = await read_bytes(request)
+    raw = await read_body(request, LARGEST_BODY)
     try:
         body = shape.model_validate_json(raw)
     except ValidationError as error:

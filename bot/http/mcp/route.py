@@ -12,8 +12,9 @@ from agents.secrets import Secrets
 from approvals.arguments import exact_json
 from bot.calls.service import Calls
 from bot.http.api.callers import Caller, Callers
-from bot.http.api.handling import Refusal, for_callers, read_bytes
+from bot.http.api.handling import LARGEST_BODY, Refusal, for_callers
 from bot.http.mcp.tools import CallerTools
+from bot.http.server import read_body
 from bot.timings import Timings
 
 
@@ -44,7 +45,7 @@ class McpApi:
             return False
 
     async def _serve(self, caller: Caller, request: web.Request) -> web.Response:
-        body = await read_bytes(request)
+        body = await read_body(request, LARGEST_BODY)
         if not self._loaded:  # it takes about a second, which Slack's events must not wait for
             await asyncio.to_thread(importlib.import_module, "bot.http.mcp.protocol")
             self._loaded = True

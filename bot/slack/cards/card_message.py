@@ -25,12 +25,9 @@ from bot.slack.cards.call_blocks import (
 )
 from bot.slack.cards.plain_card import plain_section, unmarked
 from bot.slack.cards.question_card import question_blocks
-from bot.slack.cards.read_all import MAX_NOTE_LENGTH, long_notes, reader
-from bot.slack.cards.refs import PageRef, Ref
+from bot.slack.cards.read_all import MAX_NOTE_LENGTH, long_notes
 from bot.slack.cards.status_text import code, deciders, headline, origin, shown_code, status_text
 from bot.slack.cards.value_list import Listing
-
-__all__ = ["Drawn", "PageRef", "Ref", "card", "has_buttons", "reader", "summary"]
 
 _MAX_CHARS = 12_000  # Slack refuses a message with about 13,200 characters in its blocks
 _MAX_PLAIN_CHARS = 2500  # marking the lines of a value can triple it

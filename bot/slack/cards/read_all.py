@@ -102,7 +102,7 @@ def _pages(approval: Approval) -> list[list[Listing]]:
 def _split_for_pages(row: Row) -> Iterator[Row]:
     name = clip(row.name, MAX_NAME_LENGTH)
     values = [("its full name", Value(row.name))] if name != row.name else []
-    values += [("before", row.before), ("after", row.value)] if row.before else [("", row.value)]
+    values += row.sides
     for what, value in values:
         starts = range(0, len(value.text) or 1, _MAX_PART_CHARS)
         for number, at in enumerate(starts, 1):

@@ -21,20 +21,14 @@ class Ref(Seen):
     @classmethod
     def to(cls, approval: Approval) -> "Ref":
         """For an approval that was read with its batch, it names each call that is in the same state."""
-        return cls._of(
-            [Seen(approval=one.id, revision=one.revision, digest=one.digest) for one in approval.decided_together]
-        )
+        return cls.of(*approval.decided_together)
 
     @classmethod
     def parse(cls, text: str | None) -> "Ref | None":
         parts = (text or "").split(",")
         found = [*filter(None, map(_REF.fullmatch, parts))]
         seen = [Seen(approval=each[1], revision=int(each[2]), digest=each[3] or "") for each in found]
-        return cls._of(seen) if len(seen) == len(parts) else None
-
-    @classmethod
-    def _of(cls, seen: list[Seen]) -> "Ref":
-        return cls(**seen[0].model_dump(exclude={"also"}), also=tuple(seen[1:]))
+        return cls(**seen[0].model_dump(exclude={"also"}), also=tuple(seen[1:])) if len(seen) == len(parts) else None
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ class Listing:
 
     @property
     def cut(self) -> bool:
-        values = (value for row in self.rows for value in (row.value, row.before) if value)
+        values = (value for row in self.rows for _, value in row.sides)
         long_name = any(len(row.name) > MAX_NAME_LENGTH for row in self.rows)
         return bool(self.left_out) or long_name or any(value.cut for value in values)
 
@@ -75,8 +75,7 @@ def _cut(row: Row, now: int, before: int) -> Row:
 
 
 def _cost(row: Row) -> int:
-    values = [row.value, row.before] if row.before else [row.value]
-    return sum(min(len(row.name), MAX_NAME_LENGTH) + len(value.text) + len(value.note) + 32 for value in values)
+    return sum(min(len(row.name), MAX_NAME_LENGTH) + len(value.text) + len(value.note) + 32 for _, value in row.sides)
 
 
 def _share(values: list[Value], max_chars: int) -> tuple[int, int]:
@@ -95,7 +94,7 @@ def _rich(row: Row) -> Iterator[Block]:
         before = [*_inline(row.before, "strike"), span(" → ")] if row.before else []
         yield paragraph(*name, *before, *_inline(row.value))
         return
-    for when, value in [("before", row.before), ("after", row.value)] if row.before else [("", row.value)]:
+    for when, value in row.sides:
         note = "; ".join(filter(None, [when, value.note]))
         if heading := name + ([span(f"({note})", "italic")] if note else []):
             yield paragraph(*heading)
@@ -130,7 +129,7 @@ def _behind_a_bar(part: Block) -> Block:
 def _plain(row: Row) -> str:
     name = clip(row.name, MAX_NAME_LENGTH)
     lines = []
-    for when, value in [("before", row.before), ("after", row.value)] if row.before else [("", row.value)]:
+    for when, value in row.sides:
         note = "; ".join(filter(None, [when, value.note]))
         heading = f"{name} ({note}):" if note else f"{name}:"
         if name and value.short:

@@ -4,14 +4,12 @@ import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator
 
-import aiohttp
-
 from agents.config.channels import channel_names, with_channel_ids
 from agents.config.loader import Config
 from agents.config.mentions import Mention
 from agents.config_types.errors import ConfigError, did_you_mean
 from bot.settings import Settings
-from bot.slack.client.web_api import TIMEOUT, Payload, SlackApi, SlackRefused, SlackUnavailable
+from bot.slack.client.web_api import Payload, SlackApi, SlackRefused, SlackUnavailable, open_api
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +84,5 @@ async def resolve_for_a_command(settings: Settings, config: Config) -> Config:
         return config
     if settings.slack_bot_token is None:
         raise ConfigError(f"SLACK_BOT_TOKEN is not set, and only Slack knows which channel {mentions[0].name} is.")
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT)) as session:
-        api = SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, session)
+    async with open_api(settings) as api:
         return await resolve_channels(api, config)

@@ -63,9 +63,8 @@ class FileRef(BaseModel):
 
 
 class Files:
-    def __init__(self, api: SlackApi, session: aiohttp.ClientSession) -> None:
+    def __init__(self, api: SlackApi) -> None:
         self._api = api
-        self._session = session
 
     async def describe(self, ref: FileRef) -> FileRef:
         """The file with its name, type and address filled in, if it is a stub. Raises as `download` does."""
@@ -126,7 +125,7 @@ class Files:
     async def _request(self, method: str, url: URL, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
         """Makes an HTTP request. Raises SlackUnavailable for temporary failures, also while the body is read."""
         try:
-            async with self._session.request(
+            async with self._api.session.request(
                 method, url, allow_redirects=False, proxy=self._api.client.proxy, timeout=_TIMEOUT, **options
             ) as response:
                 if response.status >= 500 or response.status in (408, 429):

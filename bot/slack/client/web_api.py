@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from agents.config_types.errors import ConfigError
 from agents.proxies import is_loopback
 from bot.jobs.handlers import Outage
 from bot.jobs.slots import sleep_without_slot
+from bot.settings import Settings
 from bot.timings import Timings
 
 log = logging.getLogger(__name__)
@@ -66,6 +68,7 @@ class SlackApi:
     def __init__(
         self, token: str, url: str, session: aiohttp.ClientSession, page_size: int = Timings.slack_page_size
     ) -> None:
+        self.session = session
         self.page_size = page_size
         # No retry handlers: the SDK's default would send a message twice after a dropped connection.
         self.client = AsyncWebClient(token=token, base_url=url, session=session, retry_handlers=[], timeout=TIMEOUT)
@@ -160,6 +163,14 @@ class SlackApi:
         headers = {name.lower(): value for name, value in (await self._request("auth.test", {})).headers.items()}
         listed = headers.get("x-oauth-scopes")
         return None if listed is None else frozenset(name.strip() for name in listed.split(","))
+
+
+@asynccontextmanager
+async def open_api(settings: Settings, page_size: int = Timings.slack_page_size) -> AsyncIterator[SlackApi]:
+    """A client with the bot's token and a session of its own, for the length of the block."""
+    token = settings.slack_bot_token.get_secret_value() if settings.slack_bot_token else ""
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT)) as session:
+        yield SlackApi(token, settings.slack_api_url, session, page_size)
 
 
 def limit_name(method: str, arguments: Payload) -> str:

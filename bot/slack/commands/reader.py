@@ -86,8 +86,7 @@ class Command:
         return REASON in self.tool.parameters.get("properties", {})
 
     def problems(self, given: Given) -> arguments.Problems:
-        args = full_arguments(self.tool, given.args)
-        return arguments.problems(args, self.tool.parameters) or self.tool.runner.problems(args)
+        return self.tool.problems(full_arguments(self.tool, given.args))
 
     def request(self, given: Given) -> Request:
         """A tool's own `reason` argument is also the requester's reason, if its entry asks for one and this will do."""

@@ -23,9 +23,9 @@ from bot.slack.outbox.delivery import Delivery
 from bot.slack.outbox.items import Notice
 from storage.jobs.inbox import Job
 from storage.jobs.types import JobPayload, Priority
+from storage.maintenance.restoring import job_predates_restore, restored_since
 from storage.outbox.entries import Item
 from storage.outbox.outbox import Outbox
-from storage.triggers.firings import Firings
 
 _MAX_CHARS = 2000
 _RESTORED = (
@@ -54,11 +54,10 @@ class Opening(Item):
 
 
 class CommandRuns:
-    def __init__(self, reader: CommandReader, calls: Calls, box: Outbox, firings: Firings) -> None:
+    def __init__(self, reader: CommandReader, calls: Calls, box: Outbox) -> None:
         self._reader = reader
         self._calls = calls
         self._outbox = box
-        self._firings = firings
 
     def is_command(self, message: Incoming) -> bool:
         """In a file with no commands, a message that starts with `!` is the agent's like any other."""
@@ -74,7 +73,7 @@ class CommandRuns:
             request = await self._reader.read(person, message.place, BANG, message.command.removeprefix(BANG))
             if isinstance(request, Incomplete):
                 raise request.refusal()
-            if await self._firings.job_predates_restore(job.claim.conversation):
+            if await job_predates_restore(self._outbox.database, job.claim.conversation):
                 raise CommandReply(_RESTORED)
             await self._start(request, id, key=id, late=message.late)
         except CommandReply as answer:
@@ -86,7 +85,7 @@ class CommandRuns:
 
     async def queue_opening(self, job: Job, command: SlashCommand) -> None:
         opening = Opening(
-            command=command, may_have_run=await self._firings.job_predates_restore(job.claim.conversation)
+            command=command, may_have_run=await job_predates_restore(self._outbox.database, job.claim.conversation)
         )
         request = command.request
         key = job.claim.conversation  # unique, since an earlier attempt's post is looked for in the whole channel
@@ -114,7 +113,9 @@ class CommandRuns:
         if attempt.uncertain and await self._calls.get(request.user, id):
             return
         try:
-            if opening.may_have_run or await self._firings.restored_since(entry.conversation, entry.created_at):
+            if opening.may_have_run or await restored_since(
+                self._outbox.database, entry.conversation, entry.created_at
+            ):
                 raise CommandReply(_RESTORED)
             late = self._outbox.database.time() - opening.command.sent_at > attempt.slack.timings.command_late_after
             await self._start(request, id, key=entry.conversation, late=late)

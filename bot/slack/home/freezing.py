@@ -8,6 +8,7 @@ from approvals.freeze import Freezers
 from approvals.phrases import and_more
 from bot.slack.blocks import Block, View, actions, button, input_block, modal, mrkdwn, plain_text, reason_input, section
 from bot.slack.cards.status_text import addressed, code, date
+from bot.slack.client.threads import is_person
 from bot.slack.forms import forms
 from bot.slack.home.sections import Entry, Kept, Section
 from bot.slack.inputs.fields import Submission
@@ -69,7 +70,7 @@ def _state(freezes: Freezes) -> str:
 
 
 def _origin(freeze: Freeze) -> str:
-    who = addressed(freeze.by) if freeze.by[:1] in ("U", "W") else code(freeze.by)
+    who = addressed(freeze.by) if is_person(freeze.by) else code(freeze.by)
     return f"by {who}, {date(datetime.fromtimestamp(freeze.at, UTC))}"
 
 

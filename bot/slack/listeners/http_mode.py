@@ -1,12 +1,11 @@
 """HTTP mode: Slack's signed requests, handed to Bolt."""
 
-import asyncio
-
 from aiohttp import web
 from slack_bolt.adapter.aiohttp import to_aiohttp_response
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 from slack_sdk.signature import SignatureVerifier
 
+from bot.http.server import LARGEST_BODY, BadBody, read_body
 from bot.slack.client.manifest import EVENTS_PATH
 
 
@@ -15,23 +14,16 @@ def events_route(app: AsyncApp, signing_secret: str, body_timeout: float) -> web
     verifier = SignatureVerifier(signing_secret)
 
     async def receive(request: web.Request) -> web.Response:
-        body = await _read(request, body_timeout)
+        try:
+            body = await read_body(request, LARGEST_BODY, body_timeout)
+        except BadBody as error:
+            return web.Response(status=error.status, text=f"{error}\n")
         # Not left to Bolt, which parses a body, and answers some, before it looks at the signature.
         if not _signed(verifier, request, body):
             raise web.HTTPUnauthorized(text="The signature is missing, wrong or more than five minutes old.\n")
         return await to_aiohttp_response(await app.async_dispatch(_parse(body, request)))
 
     return web.post(EVENTS_PATH, receive)
-
-
-async def _read(request: web.Request, seconds: float) -> bytes:
-    try:
-        async with asyncio.timeout(seconds):
-            return await request.read()
-    except TimeoutError:
-        raise web.HTTPRequestTimeout from None
-    except (web.RequestPayloadError, ConnectionError):
-        raise web.HTTPBadRequest(text="The body can't be read.\n") from None
 
 
 def _signed(verifier: SignatureVerifier, request: web.Request, body: bytes) -> bool:

@@ -8,8 +8,7 @@ from approvals.decisions import UNKNOWN, Approvals, DecisionRefused, Outdated
 from approvals.on_call.reviews import GlassReviews
 from approvals.queries import ApprovalQueries
 from approvals.types import Approval, Seen
-from bot.slack.cards import card_message
-from bot.slack.cards.read_all import WITH_OUTCOME
+from bot.slack.cards.read_all import WITH_OUTCOME, reader
 from bot.slack.cards.refs import PageRef, Ref
 from bot.slack.client.web_api import Payload, SlackApi, SlackRefused, SlackUnavailable
 from bot.slack.forms import forms
@@ -116,7 +115,7 @@ class Modals:
 
     async def _reader(self, approval: Approval, page: int, *, with_outcome: bool) -> Payload:
         whole = await self._queries.with_whole_outcome(approval) if with_outcome else approval
-        return card_message.reader(whole, page, with_outcome=with_outcome)
+        return reader(whole, page, with_outcome=with_outcome)
 
     async def _draw(self, form: Form, click: Click, ref: Ref, approval: Approval) -> Payload:
         view = form.draw(Pressed(approval, ref, await self._queries.edit_outlook(click.user, approval)))

@@ -13,15 +13,14 @@ from functools import partial
 from aiohttp import web
 
 from agents.config.schema.triggers import TriggerEntry
-from agents.config_types.errors import ConfigError
 from agents.secrets import Secrets
+from bot.http.server import BadBody, read_body
 from bot.slack.client.sharing import Sharing
 from bot.slack.client.web_api import SlackUnavailable
 from bot.timings import Timings
 from bot.triggers import jobs
-from bot.triggers.payloads import alerts as payloads
 from bot.triggers.payloads import bodies, summaries
-from bot.triggers.payloads.alerts import Alert, Sent
+from bot.triggers.payloads.alerts import Alert, Sent, parse, subscription_url
 from bot.triggers.webhooks import briefing
 from storage.errors import DatabaseUnavailable
 from storage.jobs.inbox import NewJob
@@ -101,16 +100,9 @@ class Webhooks:
                 refusal.headers.add("WWW-Authenticate", challenge)
             return refusal
         try:
-            async with asyncio.timeout(self._timings.request_body_timeout):
-                body = await request.clone(client_max_size=LARGEST_BODY + 1).read()
-            if len(body) > LARGEST_BODY:
-                raise web.HTTPRequestEntityTooLarge(LARGEST_BODY, len(body))
-        except web.HTTPRequestEntityTooLarge:
-            return _problem(413, "The body is over 1 MB.")
-        except TimeoutError:
-            return _problem(408, "The body took too long to arrive.")
-        except (web.RequestPayloadError, ConnectionError):
-            return _problem(400, "The body can't be read.")
+            body = await read_body(request, LARGEST_BODY, self._timings.request_body_timeout)
+        except BadBody as error:
+            return _problem(error.status, str(error))
         if trigger.secret and not _is_signed(body, trigger.secret, signature):
             return _problem(401, f"The signature in {_SIGNATURE} is not that of this body with this webhook's secret.")
         closed = await self._is_closed(trigger.channel)
@@ -139,10 +131,10 @@ class Webhooks:
     def _read(self, name: str, body: bytes, content_type: str) -> Sent:
         """Parses a webhook's body, leaving out the firing alerts that the trigger does not match. Raises BadPayload."""
         payload = bodies.read(body, content_type)
-        if url := payloads.subscription_url(payload):
+        if url := subscription_url(payload):
             log.warning("To subscribe the webhook %s to an Amazon SNS topic, open %.2000r", name, url)
             return Sent([])
-        sent, trigger = payloads.parse(payload), self._triggers[name]
+        sent, trigger = parse(payload), self._triggers[name]
         wanted = [alert for alert in sent.alerts if alert.state != "firing" or alert.is_wanted_by(trigger)]
         return replace(sent, alerts=wanted)
 
@@ -166,15 +158,6 @@ class Webhooks:
         if updated and await self._firings.any_open(name, updated):
             return "repeat"
         return "resolved" if resolved else "ignored"
-
-
-def require_listener(triggers: Mapping[str, TriggerEntry], port: int | None) -> None:
-    """Raises ConfigError if a webhook could not be reached."""
-    for name, trigger in triggers.items():
-        if trigger.credential and port is None:
-            raise ConfigError(
-                f"PORT is not set, so nothing would listen for the webhook {name}. Set it, such as to 3000."
-            )
 
 
 def _has_token(request: web.Request, token: str) -> bool:

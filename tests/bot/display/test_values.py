@@ -12,7 +12,8 @@ from bot.display.characters import visible
 from bot.display.preview import preview_rows, preview_title
 from bot.display.rows import argument_rows
 from bot.display.titles import title
-from bot.slack.cards.card_message import card, reader
+from bot.slack.cards.card_message import card
+from bot.slack.cards.read_all import reader
 from bot.terminal import cards
 from tests.rig.slack.drawing import REQUESTER, approval, checked_card, long_texts, seeded, values
 

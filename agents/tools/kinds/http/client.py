@@ -1,11 +1,14 @@
 """Sends a request, and classifies a failure as a refusal, a temporary failure or an unknown outcome."""
 
 import asyncio
+import json
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from types import SimpleNamespace
+from typing import Any
 
 import aiohttp
 from yarl import URL
@@ -41,6 +44,14 @@ class HttpReply:
     headers: Mapping[str, str]
     links: Mapping[str, URL]
     """The addresses in the `Link` header, by relation."""
+
+    @cached_property
+    def body(self) -> Any:
+        """The content as JSON or, if it is not JSON, as text."""
+        try:
+            return json.loads(self.content.text)
+        except (ValueError, RecursionError):
+            return self.content.text
 
 
 class Client:
@@ -83,7 +94,7 @@ class Client:
             if succeeded and self.read_only:
                 raise NoAnswer(f"{status}.") from error
         said = f"{status}: {content}" if content.text.strip() else f"{status}."
-        fault = None if succeeded else fault_of(response, read_only=self.read_only)(said)
+        fault = None if succeeded else _fault_of(response, read_only=self.read_only)(said)
         return HttpReply(response.status, status, content, whole, fault, response.headers, _links(response))
 
     async def _content(self, response: aiohttp.ClientResponse, data: bytes, limit: int) -> Content:
@@ -111,7 +122,7 @@ class Client:
         return replace(request, url=target)
 
 
-def fault_of(response: aiohttp.ClientResponse, *, read_only: bool) -> type[ToolFailed | NoAnswer]:
+def _fault_of(response: aiohttp.ClientResponse, *, read_only: bool) -> type[ToolFailed | NoAnswer]:
     """The kind of error that a reply's status stands for, if that is not 2xx."""
     if response.status == 429 or (response.status == 503 and "Retry-After" in response.headers):
         return NotReached

@@ -22,7 +22,7 @@ def more_pages(reply: HttpReply, sent: URL, arguments: Mapping[str, str]) -> str
 
     `arguments` names the tool's argument for each query parameter that has one.
     """
-    body = _body(reply)
+    body = reply.body
     count, total = _count(body), _total(reply)
     figures = f": this one has {count} of {total} items" if count is not None and total and count < total else ""
     if "next" in reply.links:
@@ -91,13 +91,6 @@ def _total(reply: HttpReply) -> int | None:
 
 def _first_number(texts: Iterable[str]) -> int | None:
     return next((int(text) for text in texts if re.fullmatch(r"[0-9]{1,18}", text)), None)
-
-
-def _body(reply: HttpReply) -> Any:
-    try:
-        return json.loads(reply.content.text)
-    except (ValueError, RecursionError):
-        return None
 
 
 def _count(body: Any) -> int | None:

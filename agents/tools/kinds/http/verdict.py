@@ -1,6 +1,5 @@
 """Decides from a reply whether an `http` tool's call succeeded, and what of the reply is shown."""
 
-import json
 import re
 from collections.abc import Collection
 from dataclasses import replace
@@ -13,7 +12,6 @@ from agents.tools.results.picking import matches, parsed, picked
 from approvals.rules.conditions import Condition, ConditionError
 
 _SUCCESS = ("http", "success")
-_NOT_JSON = object()
 _UNMATCHED = "pick_matched_nothing"
 _REFUSING_VALUES = {
     "ok": (False, "false"),
@@ -44,7 +42,7 @@ class Verdict:
         text, usable = self._shown(reply)
         if not usable and (self._read_only or not self._success):
             raise self._unclear(f"{reply.status}. {text}")
-        if not self._success and not self._read_only and (sign := _sign_of_refusal(_body(reply), sent)):
+        if not self._success and not self._read_only and (sign := _sign_of_refusal(reply.body, sent)):
             raise NoAnswer(f"{reply.status}, but its `{sign}` field suggests a refusal. {text}")
         return text
 
@@ -113,15 +111,7 @@ def _condition(source: str) -> Condition:
 
 
 def _variables(reply: HttpReply) -> dict[str, Any]:
-    body = _body(reply)
-    return {"response": {"status": reply.code, "body": reply.content.text if body is _NOT_JSON else body}}
-
-
-def _body(reply: HttpReply) -> object:
-    try:
-        return json.loads(reply.content.text)
-    except (ValueError, RecursionError):
-        return _NOT_JSON
+    return {"response": {"status": reply.code, "body": reply.body}}
 
 
 def _sign_of_refusal(body: object, sent: Collection[str]) -> str | None:

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from approvals.batches import MAX_ON_CARD, leading
 from approvals.types import Outcome, Preview, Series, Status, Terms
 from bot.demo.fake_slack.messages.text import buttons, readable_blocks
-from bot.slack.cards.card_message import card, reader
+from bot.slack.cards.card_message import card
+from bot.slack.cards.read_all import reader
 from bot.slack.cards.refs import Ref
 from bot.slack.forms.choose_form import choose_form, read_choice
 from tests.rig.slack.drawing import approval, checked_card, checked_view, seeded, texts

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from approvals.types import ByRule, Edit, Outcome, Place, Preview, Status, Terms, Vote
 from bot.demo.fake_slack.messages.text import buttons, has_link, pieces, pings, readable_blocks
 from bot.demo.fake_slack.workspace import Workspace
-from bot.slack.cards.card_message import PageRef, Ref, card, reader, summary
+from bot.slack.cards.card_message import card, summary
+from bot.slack.cards.read_all import reader
+from bot.slack.cards.refs import PageRef, Ref
 from tests.rig.slack.drawing import (
     REQUESTER,
     approval,

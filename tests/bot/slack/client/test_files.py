@@ -29,13 +29,13 @@ async def sandbox():
 
 @pytest.fixture
 def files(sandbox, session):
-    return Files(SlackApi(sandbox.bot_token, sandbox.api_url, session), session)
+    return Files(SlackApi(sandbox.bot_token, sandbox.api_url, session))
 
 
 @pytest.fixture
 def scripted(service, session):
     """Takes `service` for Slack, to get answers that the stand-in never gives."""
-    return Files(SlackApi("xoxb-test", f"{service.url}/api/", session), session)
+    return Files(SlackApi("xoxb-test", f"{service.url}/api/", session))
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ async def test_a_connect_stub_is_looked_up(sandbox, files):
 
 @pytest.mark.parametrize("name", ["a.log", "a.html"])
 async def test_the_sign_in_page_is_not_taken_for_the_file(sandbox, session, name):
-    files = Files(SlackApi("xoxb-wrong", sandbox.api_url, session), session)
+    files = Files(SlackApi("xoxb-wrong", sandbox.api_url, session))
     with pytest.raises(Unreadable, match="files:read"):
         await files.download(share(sandbox, name, PAGE))
 
@@ -171,7 +171,7 @@ async def test_redirects_come_to_an_end(service, scripted):
 async def test_downloads_use_the_clients_proxy(service, session, elsewhere):
     api = SlackApi("xoxb-test", f"{service.url}/api/", session)
     api.client.proxy = elsewhere.url
-    await Files(api, session).download(at(service))
+    await Files(api).download(at(service))
     assert (len(service.requests), len(elsewhere.requests)) == (0, 1)
 
 
