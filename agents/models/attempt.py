@@ -67,8 +67,9 @@ class Attempts:
         silence, deadline, cut_off = asyncio.timeout(self.timeout), loop.time() + max(MAX_SECONDS, self.timeout), ""
 
         def keep_waiting() -> None:
-            if not silence.expired():
-                silence.reschedule(min(loop.time() + self.timeout, deadline))
+            until = loop.time() + self.timeout
+            if not silence.expired() and until > (silence.when() or 0):  # a new timer for each chunk would be slow
+                silence.reschedule(min(until + self.timeout / 100, deadline))
 
         partial = PartialReply(live.add, keep_waiting, self._limits)
         try:

@@ -58,6 +58,8 @@ def _own_message(message: AIMessage, origin: str, ids: dict[str, str]) -> AIMess
     """An assistant's message as it is sent. `ids` gains what each of its calls' ids became."""
     data = _data(message, origin)
     is_signed = "content" in data or "additional_kwargs" in data  # and so may refer to its calls by their ids
+    if _is_plain_text(message) and not (is_signed or message.additional_kwargs or message.invalid_tool_calls):
+        return message
     for call in message.tool_calls:
         id = call["id"] or ""
         stays = is_signed or _PORTABLE_ID.fullmatch(id) or (data and _KIMI_ID.fullmatch(id))

@@ -8,6 +8,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextvars import ContextVar
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -22,6 +23,7 @@ from agents.turn.model_types import Request
 Json = dict[str, Any]
 
 _OPENAI_HOSTS = (".openai.com", ".azure.com", ".azure.us", ".azure.cn")
+_completion: ContextVar["_Completion"] = ContextVar("completion")
 
 
 class OpenAIChat(OpenAIProvider):
@@ -33,6 +35,7 @@ class OpenAIChat(OpenAIProvider):
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint, use_responses_api=False, output_version="v0")
+        self.chat.async_client = _Client(self.chat.async_client)
         self._is_ollama = False
 
     def chunks(self, request: Request, reply: PartialReply) -> AsyncIterator[AIMessage]:
@@ -47,12 +50,15 @@ class OpenAIChat(OpenAIProvider):
             tools=list(request.tools) or None,
             **{limit: request.max_tokens},
         )
-        chat = self.chat.model_copy(update={"async_client": _Completions(self.chat.async_client, request, reply)})
         counts = "no_usage" not in changes
-        return chat.astream(request.messages, stream_usage=counts, extra_body=body | entry.extra_body)
+        return self.chat.astream(request.messages, stream_usage=counts, extra_body=body | entry.extra_body)
 
     async def stream(self, request: Request, reply: PartialReply, key: str | None) -> None:
-        await super().stream(request, reply, key)
+        token = _completion.set(_Completion(request, reply))
+        try:
+            await super().stream(request, reply, key)
+        finally:
+            _completion.reset(token)
         self._is_ollama = reply.metadata.get("system_fingerprint") == "fp_ollama"
 
     async def served_window(self) -> int | None:
@@ -63,26 +69,36 @@ class OpenAIChat(OpenAIProvider):
         return next((each.get("context_length") for each in loaded if each.get("name") in names), None)
 
 
-class _Completions:
-    """Stands between ChatOpenAI and the SDK's `chat.completions`, for one request."""
+class _Client:
+    """Stands between ChatOpenAI and the SDK's `chat.completions`."""
 
-    def __init__(self, completions: Any, request: Request, reply: PartialReply) -> None:
+    def __init__(self, completions: Any) -> None:
         self._completions = completions
+
+    async def create(self, messages: list[Json], **options: Any) -> AbstractAsyncContextManager[AsyncIterator[Json]]:
+        completion = _completion.get()
+        # As `extra_body`, the messages are sent as they are. The SDK's own checks of a long history take too long.
+        options["extra_body"] = {**options["extra_body"], "messages": completion.with_reasoning(messages)}
+        return completion.mended(await self._completions.create(messages=[], **options))
+
+
+class _Completion:
+    """One request and its reply."""
+
+    def __init__(self, request: Request, reply: PartialReply) -> None:
         self._request = request
         self._reply = reply
         self._counted: Json = {}
 
-    async def create(self, messages: list[Json], **options: Any) -> AbstractAsyncContextManager[AsyncIterator[Json]]:
+    def with_reasoning(self, messages: list[Json]) -> list[Json]:
         for sent, stored in zip(messages, self._request.messages, strict=True):
             sent |= stored.additional_kwargs.get("message", {})
             for position, call in enumerate(sent.get("tool_calls", ())):
                 call |= stored.additional_kwargs.get("calls", {}).get(str(position), {})
-        # As `extra_body`, the messages are sent as they are. The SDK's own checks of a long history take too long.
-        options["extra_body"] = {**options["extra_body"], "messages": messages}
-        return self._mended(await self._completions.create(messages=[], **options))
+        return messages
 
     @asynccontextmanager
-    async def _mended(self, stream: Any) -> AsyncIterator[AsyncIterator[Json]]:
+    async def mended(self, stream: Any) -> AsyncIterator[AsyncIterator[Json]]:
         async with stream:
             yield self._chunks(stream)
 
