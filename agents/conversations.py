@@ -115,7 +115,7 @@ class Conversations:
 
     async def decide(self, claim: Claim, user: str, decisions: Sequence[Decision]) -> None:
         """The first half of `submit`: it records the decisions, and acts on none."""
-        asked = await self._approvals.open_in(claim.conversation) + await self.detached(claim.conversation)
+        asked = await self._approvals.unfinished_in(claim.conversation)
         waiting = {each.id for each in asked if each.status.waiting}
         if not waiting:
             raise NoPendingApprovalError
@@ -129,14 +129,14 @@ class Conversations:
             raise InvalidDecisionError(str(refusal)) from refusal
 
     async def resume(
-        self, claim: Claim, report: Report = ignore, waiting: Sequence[Approval] = ()
+        self, claim: Claim, report: Report = ignore, unfinished: Sequence[Approval] = ()
     ) -> Answered | Paused:
         """Carries the latest turn as far as the decisions on record allow. For a finished turn, gives its answer.
 
-        Given the turn's open approvals as `waiting`, it can start an approved call before it loads the conversation.
+        Given the conversation's `unfinished` approvals, it can start an approved call before it loads the graph.
         """
-        await self.settle(claim)
-        advanced = await self._advance_approved(claim, waiting, report)
+        if not (advanced := await self._advance_approved(claim, unfinished, report)):
+            await self.settle(claim)
         saver = Checkpointer(self._database, claim)
         if "turn" not in (state := await saver.peek()):
             raise NoPendingApprovalError
@@ -259,15 +259,15 @@ class Conversations:
         return [call for call in await self.carried_out(conversation, turn) if not self._policy.of(call.tool).read_only]
 
     async def _advance_approved(
-        self, claim: Claim, waiting: Sequence[Approval], report: Report
+        self, claim: Claim, unfinished: Sequence[Approval], report: Report
     ) -> dict[str, Ran | NotRun | Wait]:
-        """Takes an agent's own approved call to the gate from its row, if the turn waits for no other.
+        """Takes an agent's own approved call to the gate from its row, if no other call is unfinished.
 
         Several calls, a subagent's and a built-in tool's are left to the graph, which knows their order and context.
         """
-        if len(waiting) != 1 or waiting[0].status is not Status.APPROVED:
+        if len(unfinished) != 1 or not (unfinished[0].open and unfinished[0].status is Status.APPROVED):
             return {}
-        call = waiting[0].call
+        call = unfinished[0].call
         async with self._database.statements() as tx:
             entry = await ledger.get(tx, call.key)
         if entry is None or entry.parent or not await self._catalog.has_in_loop(call.agent, call.tool):

@@ -1,5 +1,6 @@
 """The approvals, the ledger and the audit log, kept in step within one transaction."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -20,12 +21,13 @@ from approvals.state_machine import NEW, Move, status_after
 from approvals.types import Approval, Call, Outcome, RunningTotal, Status, Target, Terms
 from storage.audit.chain import Audited, AuditEntry, audited
 from storage.calls import approvals as rows
-from storage.calls import glass_reviews
+from storage.calls import glass_reviews, ledger
+from storage.calls.ledger import LedgerEntry
 from storage.calls.totals import Scope, counted_with, group_new_calls
 from storage.conversations import side_runs
 from storage.database import Database
 from storage.jobs.claims import Claim
-from storage.jobs.inbox import NewJob, cancel_timers, enqueue
+from storage.jobs.inbox import Inbox, NewJob, cancel_timers, enqueue
 from storage.jobs.types import Escalate, JobPayload, Remind, Wake
 from storage.outbox.cards import Ending, card_delay, queue_card, queue_copies
 from storage.outbox.entries import NewEntry
@@ -62,24 +64,28 @@ class ApprovalDeps:
     """Added to the database's clock, so that tests can let time pass."""
     observe: Callable[[AuditEntry], None] = lambda _: None
     """Is given each audit entry once it is committed."""
+    inbox: Inbox | None = None
+    """That of this process's worker, if it has one, which can then act on a decision at once."""
 
     @asynccontextmanager
     async def transaction(self, claim: Claim | None = None) -> AsyncIterator["ApprovalTransaction"]:
-        async with audited(self.database) as log:
+        async with audited(self.database, claim) as log:
             log.now += self.time_shift
-            if claim:
-                await claim.check(log.tx)
             transaction = ApprovalTransaction(log, self.policy, self.tools)
             yield transaction
             if transaction.last_step:
                 await transaction.last_step(transaction)
+            woken, inbox = transaction.woken, self.inbox
+            taken = await inbox.take_at_once(log.tx, woken[0]) if inbox and len(woken) == 1 else []
+        if inbox and taken:
+            inbox.hand_over(taken)
         for entry in log.entries:
             self.observe(entry)
         spans.record_waits(transaction.changes)
-        if transaction.added_work:
+        if transaction.added_work or (woken and not taken):
             self.database.new_work.set()
-        if transaction.queued_cards:
-            self.database.new_outgoing.set()
+        for delay in transaction.outgoing_in:
+            asyncio.get_running_loop().call_later(delay, self.database.new_outgoing.set)
 
     async def gather_facts(self, call: Call) -> Facts:
         """Looks up what the rules need to know. It may be slow, so call it before `transaction` takes the lock."""
@@ -95,7 +101,11 @@ class ApprovalTransaction:
         self.log = log
         self.tx = log.tx
         self.now: datetime = log.now
-        self.added_work = self.queued_cards = False
+        self.added_work = False
+        self.outgoing_in: set[float] = set()
+        """The seconds until what it has queued in the outbox is due. The sender is woken no sooner."""
+        self.woken: list[str] = []
+        """The conversations for which it has queued a wake-up."""
         self.policy = policy
         self.tools = tools
         self.totals_behind: dict[str, tuple[RunningTotal, ...]] = {}
@@ -175,6 +185,11 @@ class ApprovalTransaction:
         document = await rows.latest_round(self.tx, key)
         return Approval.model_validate(document) if document else None
 
+    async def look_up(self, key: str) -> tuple[LedgerEntry | None, Approval | None]:
+        """A call's entry in the ledger, and its latest approval."""
+        entry, document = await ledger.get_with_approval(self.tx, key)
+        return entry, Approval.model_validate(document) if document else None
+
     async def store(self, move: Move, before: Approval | None, after: Approval) -> Approval:
         """The one place where an approval is written, for `approvals.transitions`. The move gives it its status.
 
@@ -230,7 +245,7 @@ class ApprovalTransaction:
                 queue_missing=pending,
                 delay=delay,
             )
-        self.queued_cards = True
+        self.outgoing_in.add(delay)
 
     async def _queue_ending(self, approval: Approval) -> None:
         call, channel = approval.call, channel_of(approval.call.conversation)
@@ -239,6 +254,7 @@ class ApprovalTransaction:
         for ending in await self._endings(approval):
             key = f"ending:{ending.approval}"
             await queue(self.tx, NewEntry(call.conversation, key, ending, channel, call.requester.id))
+            self.outgoing_in.add(0)
 
     async def _endings(self, approval: Approval) -> list[Ending]:
         """The notices that are due now that it has ended. Cards that expire together share one, after the last."""
@@ -290,7 +306,7 @@ class ApprovalTransaction:
     async def wake(self, conversation: str) -> None:
         """Has a worker look at the conversation again. The job itself carries no decision."""
         await enqueue(self.tx, NewJob(conversation, Wake()))
-        self.added_work = True
+        self.woken.append(conversation)
 
 
 def _more_to_come(new: Approval) -> bool:

@@ -179,6 +179,7 @@ async def open_core(
     model_retry_delays: tuple[float, ...] = Timings.model_retry_delays,
     lock_patience: float = Timings.lock_patience,
     connections: Connections | None = None,
+    inbox: Inbox | None = None,
 ) -> AsyncIterator[Core]:
     langsmith.switch_off()
     require_key(config, settings.signoff_secret_key)
@@ -192,7 +193,9 @@ async def open_core(
     ):
         stages, make_workflows = _workflows(config)
         definitions = Definitions(registry, config, stages)
-        deps = ApprovalDeps(database, config.policy, directory, definitions, secrets.mask, observe=observer.audited)
+        deps = ApprovalDeps(
+            database, config.policy, directory, definitions, secrets.mask, observe=observer.audited, inbox=inbox
+        )
         approvals = Approvals(deps)
         gate = Gate(Clearance(deps), PreviewTools(registry, config.previews), secrets, lock_patience)
         workflows = make_workflows(config, models, registry, gate, database, approvals)
@@ -238,7 +241,14 @@ async def running_bot(
         directory = SlackDirectory(api, me)
         core = await enter(
             open_core(
-                settings, config, database, directory, timings.model_retry_delays, timings.lock_patience, connections
+                settings,
+                config,
+                database,
+                directory,
+                timings.model_retry_delays,
+                timings.lock_patience,
+                connections,
+                inbox,
             )
         )
         await record_start(database, start_of(settings, config, me.url))

@@ -180,7 +180,7 @@ class Gate:
             outcome = Outcome(status="unknown", text=f"The first try left no result. The next failed: {outcome.text}")
         # A built-in tool that fails, such as a subagent's task, may have done part of its work.
         may_reopen = not (tool.runner.built_in or claim.stop.is_set())
-        ran = await self._store(claim, proposal, outcome, has_card=run.has_card, may_reopen=may_reopen)
+        ran = await self._store(claim, proposal, outcome, may_reopen=may_reopen)
         missed = await self._clearance.unsuccessful_under(proposal.call) if subagent else []
         shortfall = ", ".join(dict.fromkeys(f"{each.tool}: {each.status}" for each in missed))
         report(ToolEnded(key, tool.name, outcome.status, shortfall))

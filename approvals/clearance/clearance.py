@@ -57,7 +57,7 @@ class Clearance:
     ) -> Step:
         facts = await self._deps.gather_facts(proposal.call)
         async with self._deps.transaction(claim) as transaction:
-            entry = await ledger.get(transaction.tx, proposal.call.key)
+            entry, approval = await transaction.look_up(proposal.call.key)
             if (only_if := proposal.options.only_if) and (objection := await only_if(transaction, entry)):
                 proposal = replace(proposal, objection=objection)
             if proposal.unready and not (entry or proposal.objection):
@@ -66,13 +66,11 @@ class Clearance:
             check = CallCheck(
                 transaction, proposal, facts, preview, version, stopping, claim.fence, patient, voters_groups
             )
-            step = await (resumption.resume(check, entry) if entry else admission.admit(check))
+            step = await (resumption.resume(check, entry, approval) if entry else admission.admit(check))
             if isinstance(step, Run | Busy) and claim.draining.is_set():
                 raise Draining
-            if isinstance(step, Run) and step.has_card:
-                started = step.approval or await transaction.latest(proposal.call.key)
-                assert started is not None
-                step = replace(step, idempotency_key=started.idempotency_key, approval=started)
+            if isinstance(step, Run) and step.approval:
+                step = replace(step, idempotency_key=step.approval.idempotency_key)
             if not (entry or isinstance(step, RunPreview | Busy)):
                 await transaction.release_cards_of(proposal.call)
             if entry and not isinstance(step, Run | RunPreview | Busy) and not (step.approval and step.approval.queued):
@@ -87,7 +85,7 @@ class Clearance:
         return replace(step, idempotent=self._deps.policy.of(proposal.call.tool).idempotent, preview=shown)
 
     async def finish(
-        self, claim: Claim, proposal: Proposal, outcome: Outcome, *, has_card: bool = True, may_reopen: bool = True
+        self, claim: Claim, proposal: Proposal, outcome: Outcome, *, may_reopen: bool = True
     ) -> Ran | Wait:
         """Stores the outcome of a `Run`. Safe to repeat: the first outcome stands.
 
@@ -98,8 +96,7 @@ class Clearance:
         call = proposal.call
         try:
             async with self._deps.transaction(claim) as transaction:
-                entry = await ledger.get(transaction.tx, call.key)
-                approval = await transaction.latest(call.key) if has_card or outcome.status == "unknown" else None
+                entry, approval = await transaction.look_up(call.key)
                 if entry and entry.state is State.WAITING and approval:  # an earlier try at this reopened it
                     return Wait(approval)
                 if entry and entry.state is State.STARTED:

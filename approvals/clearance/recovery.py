@@ -58,9 +58,9 @@ async def store_late_outcome(
     transaction: ApprovalTransaction, proposal: Proposal, outcome: Outcome, fence: int
 ) -> None:
     """For a result that reached a worker after it had lost its claim, whose number was `fence`."""
-    if (entry := await ledger.get(transaction.tx, proposal.call.key)) is None:
+    entry, approval = await transaction.look_up(proposal.call.key)
+    if entry is None:
         return
-    approval = await transaction.latest(entry.key)
     if entry.fence != fence:  # it has been started again, and the ledger follows that try
         transaction.record("result", approval or proposal.call, late=True, **transitions.excerpt(outcome))
     elif entry.state is State.STARTED:
@@ -86,7 +86,7 @@ async def cut_short(check: CallCheck, entry: LedgerEntry, approval: Approval | N
         basis = (approval and approval.basis) or ByRule()
         detail = {"args": entry.args, "again": True, "basis": basis.kind, **transitions.reason_of(subject.call)}
         transaction.record("started", approval or subject.call, "", **detail)
-        return Run(entry.args, has_card=approval is not None, again=True)
+        return Run(entry.args, again=True, approval=approval)
     if approval and approval.detached:
         return Ran(CUT_SHORT, await store_outcome(transaction, check.proposal, approval, CUT_SHORT))
     if check.nobody_decides(terms := terms_to_ask(approval)):

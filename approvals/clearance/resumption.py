@@ -18,8 +18,7 @@ _NOT_RECHECKED = "Its preview failed, so it could not be rechecked."
 _OTHER_UNKNOWN = "Another call that changes the same thing has begun since it was approved, and its outcome is unknown."
 
 
-async def resume(check: CallCheck, entry: LedgerEntry) -> Step:
-    approval = await check.transaction.latest(entry.key)
+async def resume(check: CallCheck, entry: LedgerEntry, approval: Approval | None) -> Step:
     if approval and approval.detached and not approval.status.has_ended:
         if not check.proposal.options.detached:  # its turn is repeating a step, and must hear what it heard before
             return Ran(approval.outcome or CUT_SHORT, approval)
@@ -32,7 +31,7 @@ async def resume(check: CallCheck, entry: LedgerEntry) -> Step:
             assert approval is not None
             return await act_on(check, approval, entry.position)
         case State.STARTED if check.read_only and not check.proposal.objection:
-            return Run(entry.args, has_card=approval is not None)
+            return Run(entry.args, approval=approval)
         case State.STARTED:
             return await recovery.cut_short(check, entry, approval)
         case State.NOT_RUN:
@@ -129,7 +128,7 @@ async def _start(check: CallCheck, approval: Approval) -> Run:
     approval = await grants.count_use(check.transaction, approval)
     started = await transitions.start(check.transaction, approval, preview, await check.take_resources(args))
     granted = isinstance(approval.basis, ByGrant)
-    return Run(args, has_card=True, again=approval.uncertain, granted=granted, approval=started)
+    return Run(args, again=approval.uncertain, granted=granted, approval=started)
 
 
 async def _cancel(check: CallCheck, approval: Approval, reason: str) -> Ran | NotRun:

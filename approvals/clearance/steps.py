@@ -72,7 +72,6 @@ class Run:
     """The ledger now says `started`. Run these arguments, once, and call `finish`."""
 
     args: Arguments
-    has_card: bool = False
     idempotent: bool = False
     again: bool = False
     """An earlier try may have taken effect."""

@@ -144,4 +144,4 @@ async def _tell(
     news = ClickNews(approval=approval.id, choice=click.choice, state=state, why=why)
     key = f"click:{click.id}:{state}"
     await queue(transaction.tx, NewEntry(approval.call.conversation, key, news, click.user, click.user))
-    transaction.queued_cards = True
+    transaction.outgoing_in.add(0)

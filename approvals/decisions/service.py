@@ -69,6 +69,11 @@ class Approvals:
         async with self._deps.database.statements() as tx:
             return [Approval.model_validate(document) for document in await rows.detached_in(tx, conversation)]
 
+    async def unfinished_in(self, conversation: str) -> list[Approval]:
+        """Both the open ones and the detached ones."""
+        async with self._deps.database.statements() as tx:
+            return [Approval.model_validate(document) for document in await rows.unfinished_in(tx, conversation)]
+
     async def check(self, user: str, seen: Seen, choice: str) -> Approval:
         """The approval, if the person could make this choice now. For before opening a form. Raises DecisionRefused.
 

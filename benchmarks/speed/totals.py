@@ -73,7 +73,7 @@ async def _gate(url: str, others: int) -> AsyncIterator[Timer]:
             proposal, began = Proposal(made, "", PARAMETERS), time.perf_counter()
             if not isinstance(step := await clearance.advance(claim, proposal), Run):
                 raise Misbehaved(f"A refund within the total was not allowed: {step}")
-            await clearance.finish(claim, proposal, Outcome(status="ok", text=""), has_card=False)
+            await clearance.finish(claim, proposal, Outcome(status="ok", text=""))
             return (time.perf_counter() - began) * 1000
 
         paid = {"turn": "t", "tool": "refund", "state": "ok", "result": "", "position": 0, "at": time.time()}

@@ -30,7 +30,11 @@ class AckBackpressure:
             if self._pending < BURST // 2:
                 self._no_burst.set()
 
+    @property
+    def is_calm(self) -> bool:
+        return self._no_burst.is_set()
+
     async def wait_for_acks(self, max_seconds: float = ACK_WITHIN) -> bool:
         """Returns True as soon as there is no burst, or False after `max_seconds` if the burst goes on."""
         await wait_for_event(self._no_burst, max_seconds)
-        return self._no_burst.is_set()
+        return self.is_calm

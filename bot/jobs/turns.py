@@ -69,21 +69,22 @@ class TurnRunner:
         await frontend.show(result)
         return result
 
-    async def resume(self, claim: Claim, frontend: Frontend, waiting: Sequence[Approval] = ()) -> Answered | Paused:
+    async def resume(self, claim: Claim, frontend: Frontend, unfinished: Sequence[Approval] = ()) -> Answered | Paused:
         """Carries the latest turn on. Raises NoPendingApprovalError if there has been none."""
-        result = await self._conversations.resume(claim, frontend.report, waiting)
+        result = await self._conversations.resume(claim, frontend.report, unfinished)
         await frontend.show(result)
         return result
 
     async def wake(self, job: Job, wake: Wake, frontend: Frontend) -> None:
         """Acts on what people, or the clock, have decided since the turn paused."""
-        waiting = await self._approvals.open_in(job.claim.conversation)
+        unfinished = await self._approvals.unfinished_in(job.claim.conversation)
+        waiting = [each for each in unfinished if each.open]
         async with frontend:
             await frontend.before_wake(waiting)
             # An earlier attempt may have closed the last approval, and still owe the turn's answer.
             if job.attempt > 1 or frontend.should_resume(waiting, wake):
                 with suppress(NoPendingApprovalError):
-                    await self.resume(job.claim, frontend, waiting)
+                    await self.resume(job.claim, frontend, unfinished)
                     return
             await self._conversations.settle(job.claim)
             await frontend.show(None)

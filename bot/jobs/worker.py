@@ -4,7 +4,9 @@ import asyncio
 import logging
 import math
 import time
+from collections.abc import Sequence
 from contextlib import nullcontext, suppress
+from contextvars import Context, copy_context
 from dataclasses import replace
 
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
@@ -50,24 +52,29 @@ class Worker:
         self._timings = timings
         self._running: dict[asyncio.Task[None], Job] = {}
         self._suspects = Suspects()
-        self._draining = False
+        self._draining = self._is_taking = False
         self._take_over_from = 0.0
+        self._context = Context()
+        """What each job's task begins with, so that it inherits nothing from a listener that hands it over."""
 
     async def run(self) -> None:
         """Until `drain` has been called and the jobs under way have ended. Cancelling it cuts them short."""
         upkeep = [asyncio.create_task(self._renew()), asyncio.create_task(self._unblock())]
+        self._inbox.worker, self._context = self, copy_context()
         try:
             while not self._draining:
-                woken = self._inbox.new_work.is_set()
+                woken = self._is_taking = self._inbox.new_work.is_set()
                 self._inbox.new_work.clear()
                 calm = await self._backpressure.wait_for_acks()
                 await self._take(woken, self._capacity + ESCALATION_SLOTS if calm else BURST)
+                self._is_taking = False
                 with suppress(TimeoutError):
                     async with asyncio.timeout(POLL_SECONDS):
                         await self._inbox.new_work.wait()
-            if self._running:
+            while self._running:
                 await asyncio.wait(self._running)
         finally:
+            self._inbox.worker = None
             tasks = [*upkeep, *self._running]
             for task in tasks:
                 task.cancel()
@@ -79,6 +86,19 @@ class Worker:
         for job in self._running.values():
             job.claim.draining.set()
         self._inbox.new_work.set()
+
+    def has_room(self) -> bool:
+        """Whether a new job may begin at once. While others wait to be taken, it must take its turn with them."""
+        others_wait = self._is_taking or self._inbox.new_work.is_set()
+        return self._free_slots > 0 and self._backpressure.is_calm and not (self._draining or others_wait)
+
+    def start(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            if self._draining:
+                job.claim.draining.set()
+            task = asyncio.create_task(self._process(job), context=self._context.copy())
+            self._running[task] = job
+            task.add_done_callback(self._ended)
 
     @property
     def _free_slots(self) -> int:
@@ -98,12 +118,7 @@ class Worker:
             self._take_over_from = math.inf
             return
         self._take_over_from = min(self._take_over_from, time.monotonic() + RECONNECT_SECONDS)
-        for job in jobs:
-            if self._draining:
-                job.claim.draining.set()
-            task = asyncio.create_task(self._process(job))
-            self._running[task] = job
-            task.add_done_callback(self._ended)
+        self.start(jobs)
 
     def _ended(self, task: asyncio.Task[None]) -> None:
         if self._free_slots <= 0:

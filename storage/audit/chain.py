@@ -9,20 +9,24 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, insert, or_, select, text, union, update
+from sqlalchemy import ColumnElement, bindparam, func, insert, or_, select, text, true, union, update
 
 from storage.audit.redaction import is_erasable, is_redacted, redacted
 from storage.database import Database, Transaction, now
 from storage.freezes import Freezes
-from storage.tables import audit, control
+from storage.jobs import claims
+from storage.tables import audit, control, conversations
 
 GENESIS = "0" * 64
 PRUNED = "pruned"
 REDACTED = "redacted"
 
 _LOCK = select(control.c.seq, control.c.hash, control.c.freezes, now().label("now")).with_for_update()
+# PostgreSQL locks the rows in the order of FROM, which must be that of every other transaction: the log's first.
+_LOCK_WITH_CLAIM = claims.LOCK.select_from(control.join(conversations, true())).add_columns(*_LOCK.selected_columns)
+_SET_HEAD = update(control).values(seq=bindparam("head_seq"), hash=bindparam("head"), freezes=bindparam("new_freezes"))
 _APPEND = insert(audit)
-_SET_HEAD = update(control)
+_APPEND_AND_SET_HEAD = _APPEND.add_cte(_SET_HEAD.cte())
 
 
 @dataclass(frozen=True)
@@ -82,15 +86,22 @@ class Audited:
 
 
 @asynccontextmanager
-async def audited(database: Database) -> AsyncIterator[Audited]:
-    """Opens a transaction under the audit lock, and commits its entries with it. Changing `freezes` needs an entry."""
+async def audited(database: Database, claim: claims.Claim | None = None) -> AsyncIterator[Audited]:
+    """Opens a transaction under the audit lock, and commits its entries with it. Changing `freezes` needs an entry.
+
+    With a `claim`, it checks that too, and may raise ClaimLost.
+    """
     async with database.audit_queue, database.transaction() as tx:
-        row = (await tx.execute(_LOCK)).one()
+        row = await claim.check(tx, _LOCK_WITH_CLAIM) if claim else (await tx.execute(_LOCK)).one()
         log = Audited(tx, datetime.fromtimestamp(row.now, UTC), row.seq, row.hash, Freezes.parse(row.freezes))
         yield log
         if log.entries:
-            await tx.execute(_APPEND, [vars(entry) for entry in log.entries])
-            await tx.execute(_SET_HEAD, {"seq": log.seq, "hash": log.head, "freezes": json.dumps(log.freezes)})
+            head = {"head_seq": log.seq, "head": log.head, "new_freezes": json.dumps(log.freezes)}
+            if database.is_sqlite:
+                await tx.execute(_APPEND, [vars(entry) for entry in log.entries])
+                await tx.execute(_SET_HEAD, head)
+            else:  # one round trip less under the lock
+                await tx.execute(_APPEND_AND_SET_HEAD, [vars(entry) | head for entry in log.entries])
 
 
 async def entries(

@@ -52,6 +52,7 @@ _IN_CONVERSATION = _DOCUMENTS.where(_c.conversation == bindparam("conversation")
 _OF_TURN = _IN_CONVERSATION.where(_c.turn == bindparam("turn"))
 _ON_CARD = _IN_CONVERSATION.where(or_(_c.id == bindparam("card"), _c.batch == bindparam("card")))
 _OPEN = _IN_CONVERSATION.where(_c.open)
+_UNFINISHED = _IN_CONVERSATION.where(UNFINISHED)
 _DETACHED = _IN_CONVERSATION.where(~_c.open, _c.status.in_(_NOT_ENDED))
 
 
@@ -95,6 +96,11 @@ async def open_in(tx: Transaction, conversation: str) -> list[Document]:
 async def detached_in(tx: Transaction, conversation: str) -> list[Document]:
     """Those that have not ended, though no turn waits for them."""
     return list(await tx.scalars(_DETACHED, {"conversation": conversation}))
+
+
+async def unfinished_in(tx: Transaction, conversation: str) -> list[Document]:
+    """The open ones and the detached ones."""
+    return list(await tx.scalars(_UNFINISHED, {"conversation": conversation}))
 
 
 async def with_grant(tx: Transaction, requester: str | None = None) -> list[Document]:

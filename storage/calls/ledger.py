@@ -105,6 +105,7 @@ def _normalised(value: Any) -> Any:
 
 def _entry(row: Any) -> LedgerEntry:
     values: dict[str, Any] = {**row._asdict(), "state": State(row.state), "result": row.result or ""}
+    values.pop("approval", None)
     return LedgerEntry(**values)
 
 
@@ -113,6 +114,8 @@ _WHY_NOT_RUN = case((ledger.c.state == State.NOT_RUN, ledger.c.result)).label("r
 _WITHOUT_RESULTS = [_WHY_NOT_RUN if column.name == "result" else column for column in _COLUMNS]
 
 _GET = select(*_COLUMNS).where(ledger.c.key == bindparam("key"))
+_ROUNDS = select(approvals.c.document).where(approvals.c.call == ledger.c.key).order_by(approvals.c.round.desc())
+_GET_WITH_APPROVAL = _GET.add_columns(_ROUNDS.limit(1).scalar_subquery().label("approval"))
 _ADD = insert(ledger)
 _MOVE = (
     update(ledger)
@@ -127,6 +130,12 @@ _OF_TURN_WITHOUT_RESULTS = _OF_TURN.with_only_columns(*_WITHOUT_RESULTS)
 async def get(tx: Transaction, key: str) -> LedgerEntry | None:
     row = (await tx.execute(_GET, {"key": key})).first()
     return _entry(row) if row else None
+
+
+async def get_with_approval(tx: Transaction, key: str) -> tuple[LedgerEntry | None, dict[str, Any] | None]:
+    """The call's entry, and the document of its latest approval."""
+    row = (await tx.execute(_GET_WITH_APPROVAL, {"key": key})).first()
+    return (_entry(row), row.approval) if row else (None, None)
 
 
 async def any_in(tx: Transaction, keys: Collection[str], states: Collection[State]) -> bool:

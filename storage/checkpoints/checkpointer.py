@@ -68,6 +68,9 @@ class Checkpointer(BaseCheckpointSaver[int]):
         if self._peeked and not wanted and not graph.namespace:
             return self._peeked.pop()
         await self.save()
+        if self._claim.is_blank:
+            self._batches = []
+            return None
         async with self._database.statements() as tx:
             found = await self._saver(tx).latest(graph)
             if found is None and not graph.namespace:

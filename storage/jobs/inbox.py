@@ -4,14 +4,14 @@ import asyncio
 import math
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 from weakref import WeakValueDictionary
 
 from pydantic import BaseModel
-from sqlalchemy import exists, func, or_, select, true, update
+from sqlalchemy import Executable, exists, func, or_, select, true, update
 
 from storage.database import Database, Transaction, now, upsert
 from storage.errors import ClaimLost, DatabaseUnavailable
@@ -129,6 +129,16 @@ async def cancel_timers(tx: Transaction, approval: str, conversation: str) -> No
     await tx.execute(sql.CANCEL_TIMERS, {"of": conversation, "approval": approval})
 
 
+class LocalWorker(Protocol):
+    """The worker of this process."""
+
+    def has_room(self) -> bool:
+        """Whether it would begin another job at once."""
+
+    def start(self, jobs: Sequence[Job]) -> None:
+        """Begins jobs whose claims are committed."""
+
+
 class Inbox:
     def __init__(self, database: Database, *, lease: float = LEASE_SECONDS) -> None:
         self._database = database
@@ -136,6 +146,7 @@ class Inbox:
         self._claims: WeakValueDictionary[str, Claim] = WeakValueDictionary()
         self._stored: deque[str] = deque(maxlen=256)  # most duplicates follow at once, and need no query
         self.new_work = database.new_work
+        self.worker: LocalWorker | None = None
 
     async def add(self, job: NewJob, limits: Limits | None = None) -> bool:
         """Stores the job durably. False for a duplicate. Raises OverLimit, once, for a job that it turns away."""
@@ -147,14 +158,31 @@ class Inbox:
             if isinstance(added, str):  # it stays as a finished job, so that it is not refused a second time
                 refused = update(jobs).where(jobs.c.key == job.key).values(done=True, payload={}, kind=Unrun.REFUSED)
                 await tx.execute(refused)
+            taken = await self.take_at_once(tx, job.conversation) if added is True and job.due_at is None else []
+        self.hand_over(taken)
         if job.key:
             self._stored.append(job.key)
         if isinstance(added, str):
             raise OverLimit(added)
         if added and claim and job.payload.priority is Priority.STOP:
             claim.stop.set()  # another replica learns of it when it next renews or writes
-        self.new_work.set()
         return added
+
+    async def take_at_once(self, tx: Transaction, conversation: str) -> list[Job]:
+        """Takes a conversation's next job in the transaction that stored it, if this process's worker has room.
+
+        That saves the job a second transaction. After the commit, give the result to `hand_over`.
+        """
+        if self.worker and self.worker.has_room():
+            return await self._take(tx, sql.CLAIM_IF_FREE, {"of": conversation})
+        return []
+
+    def hand_over(self, taken: Sequence[Job]) -> None:
+        """Has the worker begin these jobs or, if none could be taken, look for work."""
+        if taken and self.worker:
+            self.worker.start(taken)
+        else:
+            self.new_work.set()
 
     def claim_on(self, conversation: str) -> Claim | None:
         """The claim with which this process is working on the conversation, if it is."""
@@ -196,20 +224,23 @@ class Inbox:
         """
         claiming = sql.claim(take_over=take_over, only_escalations=only_escalations)
         async with self._database.transaction() as tx:
-            claims, until = {}, time.monotonic() + self._lease
-            for row in await tx.execute(claiming, {"limit": limit, "lease": self._lease, "running": list(running)}):
-                claims[row.id] = Claim(row.id, row.fence, SharedRecord(row.notes), leased_until=until)
-                claims[row.id].message_edits.extend(row.message_edits or ())
-                if row.stopping:
-                    claims[row.id].stop.set()
-            self._claims.update(claims)
-            rows = await tx.execute(sql.BEGIN_NEXT_JOBS, {"claimed": list(claims)}) if claims else ()
-            taken = [
-                Job(id, claims[conversation], kind, payload, SharedRecord(progress), *rest)
-                for id, conversation, kind, payload, progress, *rest in rows
-            ]
-            for idle in claims.keys() - {job.claim.conversation for job in taken}:
-                await _release(tx, claims[idle])
+            return await self._take(tx, claiming, {"limit": limit, "running": list(running)})
+
+    async def _take(self, tx: Transaction, claiming: Executable, values: dict[str, Any]) -> list[Job]:
+        claims, until = {}, time.monotonic() + self._lease
+        for row in await tx.execute(claiming, values | {"lease": self._lease}):
+            claim = Claim(row.id, row.fence, SharedRecord(row.notes), leased_until=until, is_blank=row.fence == 1)
+            claim.message_edits.extend(row.message_edits or ())
+            if row.stopping:
+                claim.stop.set()
+            claims[row.id] = self._claims[row.id] = claim
+        rows = await tx.execute(sql.BEGIN_NEXT_JOBS, {"claimed": list(claims)}) if claims else ()
+        taken = [
+            Job(id, claims[conversation], kind, payload, SharedRecord(progress), *rest)
+            for id, conversation, kind, payload, progress, *rest in rows
+        ]
+        for idle in claims.keys() - {job.claim.conversation for job in taken}:
+            await _release(tx, claims[idle])
         return taken
 
     async def renew(self, claims: Collection[Claim]) -> None:

@@ -88,6 +88,12 @@ def _fair_order() -> Subquery:
 
 
 _LINE = _fair_order()
+_CLAIM = (
+    update(conversations)
+    .values(claimed=True, fence=c.fence + 1, claimable_at=_LEASE_END)
+    .returning(c.id, c.fence, c.notes, c.message_edits, c.stopping)
+)
+CLAIM_IF_FREE = _CLAIM.where(c.id == _OF, ~c.claimed)
 
 
 @cache
@@ -104,12 +110,7 @@ def claim(*, take_over: bool, only_escalations: bool) -> Executable:
         .cte("chosen")
         .prefix_with("MATERIALIZED", dialect="postgresql")
     )
-    return (
-        update(conversations)
-        .where(c.id.in_(select(chosen.c.id)))
-        .values(claimed=True, fence=c.fence + 1, claimable_at=_LEASE_END)
-        .returning(c.id, c.fence, c.notes, c.message_edits, c.stopping)
-    )
+    return _CLAIM.where(c.id.in_(select(chosen.c.id)))
 
 
 def _begin_next_jobs() -> Executable:

@@ -78,7 +78,7 @@ async def test_an_approved_call_runs_before_its_history_is_read(conversations, c
         if statement.startswith("SELECT message_batches"):
             refunds_by_then.append(len(shop.refunds))
 
-    answered = await conversations.resume(claim, waiting=[review.changed(status=Status.APPROVED)])
+    answered = await conversations.resume(claim, unfinished=[review.changed(status=Status.APPROVED)])
     assert (refunds_by_then, shop.refunds) == ([1], [Refund("7", 1)])
     assert "R-1" in answered.text
 

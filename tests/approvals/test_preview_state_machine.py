@@ -101,7 +101,7 @@ class Refunds(RuleBasedStateMachine):
             refund.preview = ()
         elif isinstance(step, Run):
             assert self.hour < 18, "It started after hours."
-            self.seen["ran on a vote" if step.has_card else "ran unasked"] += 1
+            self.seen["ran on a vote" if step.approval else "ran unasked"] += 1
         elif isinstance(step, NotRun):
             self.seen["cancelled" if step.approval else "refused"] += 1
 

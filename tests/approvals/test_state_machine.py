@@ -381,14 +381,14 @@ class Life(RuleBasedStateMachine):
                 self.claim_anew()
             elif ending in ("refused", "partly done"):
                 outcome = Outcome(status="failed", text="No.", partial=ending == "partly done")
-                step = self.runner.run(clearance.finish(self.claim, proposal, outcome, has_card=step.has_card))
+                step = self.runner.run(clearance.finish(self.claim, proposal, outcome))
                 reopens = account.edited and ending == "refused"
                 assert isinstance(step, Wait) == reopens, "Only an edited call that did nothing is offered again."
                 account.may_have_run, account.ended = False, not reopens
                 account.refused_keys.add(key)
             else:
                 outcome = Outcome(status=ending, text="")
-                step = self.runner.run(clearance.finish(self.claim, proposal, outcome, has_card=step.has_card))
+                step = self.runner.run(clearance.finish(self.claim, proposal, outcome))
                 account.detached |= ending == "unknown"
         if not isinstance(step, Run) and step.approval and step.approval.status.waiting:
             self.judge_hold(step.approval)

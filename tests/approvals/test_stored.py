@@ -93,7 +93,5 @@ async def test_a_waiting_one_goes_on_from_where_it_was(database_url, stored, the
         for voter in voters:
             assert not isinstance(await Clearance(given).advance(claim, proposal), Run)
             await Approvals(given).decide(voter, Approve(approval="a1", revision=1))
-        assert await Clearance(given).advance(claim, proposal) == Run(
-            proposal.call.args, has_card=True, idempotency_key="k"
-        )
+        assert await Clearance(given).advance(claim, proposal) == Run(proposal.call.args, idempotency_key="k")
         assert (await Approvals(given).get("a1")).status is Status.RUNNING

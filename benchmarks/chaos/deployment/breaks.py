@@ -40,8 +40,8 @@ def _giving(value: object) -> Callable[..., Any]:
     return substitute
 
 
-async def _run_again(_: object, entry: Any, approval: object) -> Run:
-    return Run(entry.args, has_card=approval is not None)
+async def _run_again(_: object, entry: Any, approval: Any) -> Run:
+    return Run(entry.args, approval=approval)
 
 
 async def _count_nothing(_: object, approval: object) -> object:

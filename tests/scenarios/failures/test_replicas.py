@@ -97,9 +97,10 @@ async def a_message_a_click_and_a_stop_may_reach_any_replica(replicas, shop, ser
     await talk.answer("and then")
     assert talk.answers[0] == "First."
 
-    both = together(calls("deploy", name="api"), calls("refund", order_id="7", amount=20))
+    # The refund comes first, so that the gate has told it to wait by the time that the deploy starts.
+    both = together(calls("refund", order_id="7", amount=20), calls("deploy", name="api"))
     work, deploying = await replicas.ask(first, "work", both), service.hold("POST", "/deploy")
-    deploy, refund = await work.cards(2)
+    refund, deploy = await work.cards(2)
     await deploy.approve()
     await deploying.reached()
     for rig, copy in [(second, refund.snapshot()), (third, refund.snapshot())]:

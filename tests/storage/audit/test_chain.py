@@ -6,6 +6,8 @@ import pytest
 from sqlalchemy import text
 
 from storage.audit import chain
+from storage.jobs.inbox import Inbox, NewJob, enqueue
+from storage.jobs.types import Wake
 from storage.migrations import open_database
 
 
@@ -88,3 +90,27 @@ def test_the_hash_is_the_documented_one():
         chain.AuditEntry(1, "t", "voted", actor="U1").digest(chain.GENESIS)
         == hashlib.sha256(covered.encode()).hexdigest()
     )
+
+
+async def test_the_log_is_locked_before_the_claim_as_in_a_transaction_that_locks_them_apart(postgres_url):
+    """A vote holds the log's lock, and then needs the conversation's row to queue its wake-up."""
+    async with (
+        open_database(postgres_url) as voting,
+        open_database(postgres_url) as gate,
+        Inbox(gate).hold("c") as claim,
+    ):
+
+        async def pass_the_gate():
+            async with chain.audited(gate, claim) as log:
+                log.record("second", {})
+
+        async with chain.audited(voting) as log:
+            passing = asyncio.create_task(pass_the_gate())
+            blocked = text("SELECT count(*) FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))")
+            while not await log.tx.scalar(blocked):
+                assert not passing.done()
+            await enqueue(log.tx, NewJob("c", Wake()))
+            log.record("first", {})
+        await passing
+        assert [entry.event async for entry in chain.entries(gate)] == ["first", "second"]
+        assert isinstance(await chain.verify(gate), chain.Intact)
