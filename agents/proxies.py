@@ -4,6 +4,8 @@ import ipaddress
 from urllib.parse import urlsplit
 from urllib.request import getproxies_environment, proxy_bypass
 
+from yarl import URL
+
 
 def is_loopback(url: str) -> bool:
     return is_loopback_host(urlsplit(url).hostname or "")
@@ -39,7 +41,7 @@ def _in_network(host: str, network: str) -> bool:
 
 def is_web_address(text: str) -> bool:
     try:
-        parts = urlsplit(text)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        url = URL(str(text))
+        return url.scheme in ("http", "https") and bool(url.host) and url.port != 0 and not any(map(str.isspace, text))
     except ValueError:
         return False

@@ -34,7 +34,7 @@ class Workflows(Protocol):
     async def has_task(self, conversation: str) -> bool: ...
 
     async def progress(self, conversation: str) -> TaskProgress | None:
-        """Of the conversation's latest task, for when no turn is running."""
+        """Where the conversation's latest task stands, for when no turn is running."""
 
     async def status(self, conversation: str, claim: Claim, turn: Turn) -> str:
         """Answers "status". `claim` is on a conversation of the asker's own, so that the question never queues."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from approvals.types import Approval, Status
+from approvals.types import Approval, Call, Status
 from storage.calls import approvals as rows
 from storage.database import Transaction
 
@@ -22,6 +22,11 @@ async def members(tx: Transaction, approval: Approval) -> list[Approval]:
     return _in_order(await rows.on_card(tx, approval.call.conversation, approval.card))
 
 
+async def in_turn_of(tx: Transaction, call: Call) -> list[Approval]:
+    """Every approval of the turn that made this call."""
+    return [*map(Approval.model_validate, await rows.of_turn(tx, call.conversation, call.turn))]
+
+
 async def of_series(tx: Transaction, conversation: str, turn: str, series: str) -> list[Approval]:
     """Every round of each of its calls, in the order in which the calls were proposed."""
     found = _in_order(await rows.of_turn(tx, conversation, turn))
@@ -37,7 +42,7 @@ async def asked_together(tx: Transaction, approval: Approval) -> list[Approval]:
         single = not any(each.call.series or each.question or each.uncertain for each in (other, approval))
         return other.id == approval.id or (close and overlap and single and other.terms == approval.terms)
 
-    turn = map(Approval.model_validate, await rows.of_turn(tx, approval.call.conversation, approval.call.turn))
+    turn = await in_turn_of(tx, approval.call)
     return sorted(filter(is_alike, turn), key=lambda each: (each.expires_at, each.id))
 
 

@@ -4,7 +4,7 @@ import hashlib
 import math
 from datetime import datetime, timedelta
 
-from approvals import transitions
+from approvals import batches, transitions
 from approvals.callers import is_caller
 from approvals.people import Membership
 from approvals.phrases import counted
@@ -106,7 +106,7 @@ async def covered_by(deps: ApprovalDeps, announcement: GlassAnnouncement) -> lis
         if (document := await rows.get(tx, announcement.approval)) is None:
             return []
         first = Approval.model_validate(document)
-        turn = map(Approval.model_validate, await rows.of_turn(tx, first.call.conversation, first.call.turn))
+        turn = await batches.in_turn_of(tx, first.call)
     return [each for each in turn if each.glass and each.glass.id == announcement.glass.id] or [first]
 
 

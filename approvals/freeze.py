@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from approvals.decisions.permission import refusal_unless_among
 from approvals.decisions.refusals import DecisionRefused
 from approvals.on_call import pages
-from approvals.people import LookupFailed, Membership, identify
+from approvals.people import LookupFailed
 from approvals.transaction import ApprovalDeps
 from approvals.types import Approval, Status
 from storage.audit.chain import audited
@@ -100,12 +101,8 @@ class Freezers:
             raise DecisionRefused(refusal)
 
     async def _refusal(self, user: str, *, fresh: bool) -> str:
-        directory = self._deps.directory
+        to_others = "Only the people whom signoff.yaml names under `freeze` can do this."
         try:
-            if barred := self._deps.policy.bars(await identify(directory, user, fresh=fresh)):
-                return barred
-            if (await Membership.look_up(directory, user, self._who, fresh=fresh)).among(self._who):
-                return ""
+            return await refusal_unless_among(self._deps, user, self._who, to_others, fresh=fresh)
         except LookupFailed as error:
             return f"{error}, so nothing was changed. Please try again."
-        return "Only the people whom signoff.yaml names under `freeze` can do this."

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 
 
 def counted(number: int, noun: str) -> str:
-    """Such as "1 row" or "1,200 rows"."""
+    """The number with its noun, such as "1 row" or "1,200 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def listed(names: Sequence[str], conjunction: str = "and") -> str:
-    """Such as "Ana, Bo and Cy"."""
+    """The names as in a sentence, such as "Ana, Bo and Cy"."""
     return f"{', '.join(names[:-1])} {conjunction} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
@@ -20,10 +20,10 @@ def and_more(total: int, shown: int) -> list[str]:
 
 
 def abridged(names: Sequence[str], most: int) -> str:
-    """Such as "Ana, Bo and 3 more"."""
+    """The first `most` names and a count of the rest, such as "Ana, Bo and 3 more"."""
     return " ".join([", ".join(names[:most]), *and_more(len(names), most)])
 
 
 def in_utc(moment: datetime) -> str:
-    """Such as "2027-01-31 09:30 UTC"."""
+    """The moment to the minute, such as "2027-01-31 09:30 UTC"."""
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

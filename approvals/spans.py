@@ -52,12 +52,12 @@ tracer = Tracer()
 
 
 def about(call: Call) -> Attributes:
-    """Not under GenAI's names for a tool, by which viewers would count each wait and click as a run of it."""
+    """A call's attributes. They avoid GenAI's names for a tool, or viewers would count each wait and click as a run."""
     return {"gen_ai.conversation.id": call.conversation, "signoff.tool": call.tool, "signoff.call.id": call.key}
 
 
 def click(user: str, choice: str, approval: Approval) -> AbstractContextManager[Span]:
-    """From looking the person up until their decision is stored or refused."""
+    """The span of a click, from looking the person up until their decision is stored or refused."""
     call = approval.call
     attributes = {**about(call), "signoff.approval.id": approval.id, "user.id": user}
     return tracer.span(f"click {choice}", attributes, (call.conversation, call.turn))

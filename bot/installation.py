@@ -32,7 +32,7 @@ class Installation:
     """With the variables of its `.env`, and an absolute DATABASE_URL."""
 
     def note_folder(self) -> None:
-        """For a bot that is starting: lets commands that are given only its file find its folder."""
+        """Notes the starting bot's folder, so that commands that are given only its file can find it."""
         if self.folder == self.file.parent.resolve() or self.folder in _noted_folders(self.file):
             return
         try:
@@ -139,7 +139,7 @@ def _note_path(file: Path) -> Path:
 
 
 def _noted_folders(file: Path) -> list[Path]:
-    """Without those that are gone, or are on the machine that the note was copied from."""
+    """The folders in the file's note, without those that are gone or were on the machine that it was copied from."""
     lines = read_text(note).splitlines() if (note := _note_path(file)).is_file() else []
     folders = ((file.parent / line.strip()).resolve() for line in lines if line.strip())
     return [folder for folder in dict.fromkeys(folders) if os.path.isdir(folder)]

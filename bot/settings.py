@@ -11,10 +11,11 @@ from urllib.parse import urlsplit
 from dotenv.parser import parse_stream
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
-from agents.config.schema.models import ProviderName, checked_base_url, is_http_url
+from agents.config.schema.models import ProviderName, checked_base_url
 from agents.config.yaml.text import read_text
 from agents.config_types.errors import ConfigError
 from agents.models.vendors import ModelEnvironment
+from agents.proxies import is_web_address
 from bot.telemetry.trace_settings import secrets_in
 
 HTTP_MODE_PORT = 3000
@@ -159,7 +160,7 @@ class Settings(BaseModel):
 
     @property
     def listening_port(self) -> int | None:
-        """None if there is to be no HTTP listener."""
+        """The port of the HTTP listener. None if there is to be no listener."""
         return HTTP_MODE_PORT if self.port is None and self.http_mode else self.port
 
     def require_slack(self) -> None:
@@ -209,7 +210,7 @@ class Settings(BaseModel):
     @classmethod
     def _is_a_slack_api(cls, url: str) -> str:
         url = url.rstrip("/") + "/"
-        if not is_http_url(url) or not urlsplit(url).path.endswith("/api/"):
+        if not is_web_address(url) or not urlsplit(url).path.endswith("/api/"):
             raise ValueError("expected an http(s) address that ends in /api/, like https://slack.com/api/.")
         return url
 

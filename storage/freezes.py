@@ -29,6 +29,6 @@ class Freezes(dict[str, Freeze]):
 
 
 async def in_force(database: Database) -> Freezes:
-    """For showing them. Whether a call may start is decided under the audit lock."""
+    """The freezes in force, only for showing them. Whether a call may start is decided under the audit lock."""
     async with database.statements() as tx:
         return Freezes.parse((await tx.execute(select(control.c.freezes))).scalar_one())

@@ -15,9 +15,10 @@ from agents.config.checks.entries import entry_problems
 from agents.config.checks.escalation import page_problems
 from agents.config.checks.options import declare_brought, load_graphs, load_instructions, option_problems
 from agents.config.checks.references import reference_problems
+from agents.config.checks.rules import people_problems, rule_problems
 from agents.config.checks.team import declare_teams, team_problems
 from agents.config.checks.unattended import unattended_problems
-from agents.config.policy.build import build_policy, people_problems, rule_problems
+from agents.config.policy.build import build_policy
 from agents.config.policy.previews import PreviewPlan
 from agents.config.schema.file import File
 from agents.config.schema.tools.mcp import entry_name
@@ -158,7 +159,7 @@ def _declare_tools(document: Document, file: File, folder: Path) -> dict[str, De
 
 
 def _problems(file: File, tools: Mapping[str, Declared]) -> Iterator[Problem]:
-    """To add a check, write a function in `agents/config/checks`, and call it here."""
+    """The mistakes that the schema can't find. To add a check, write it in `agents/config/checks` and call it here."""
     yield from reference_problems(file)
     yield from connection_problems(file)
     yield from direct_call_problems(file)

@@ -1,4 +1,4 @@
-"""Kinds of value in the operator's file: text that may come from the environment, and durations."""
+"""Kinds of value in the operator's file: text that may come from the environment, durations and web addresses."""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, PlainValidator, StringConstraints
 
 from agents.config_types.errors import did_you_mean
+from agents.proxies import is_web_address
 
 
 class Part(NamedTuple):
@@ -113,3 +114,12 @@ def format_duration(duration: timedelta) -> str:
         if duration and not duration % length:
             return f"{duration // length}{unit}"
     return f"{duration.total_seconds():g}s"
+
+
+def _web_address(text: str) -> str:
+    if not is_web_address(text):
+        raise ValueError("expected an address that starts with http:// or https:// and has no spaces.")
+    return text
+
+
+WebAddress = Annotated[Text, AfterValidator(_web_address)]

@@ -9,6 +9,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
+from agents.config.schema import team_cards
 from agents.config.schema.agents import AgentEntry
 from agents.config.schema.team import HAND_IN, Stage, stage_tool
 from agents.graph import provenance
@@ -16,7 +17,7 @@ from agents.graph.graph_gate import pause
 from agents.graph.model_step import ModelMiddleware, Stamp, stamp_of
 from agents.graph.tool_step import GateMiddleware
 from agents.stopping import Stopped, unless_stopped
-from agents.team import cards, prompts
+from agents.team import prompts
 from agents.team.artifacts.results import Result
 from agents.team.artifacts.trail import Trail
 from agents.team.artifacts.workspace import Workspace
@@ -47,8 +48,8 @@ class StepRun:
     context: Context
     key: str
     """The step's unique key, which stays the same however often the step is rerun."""
-    spent: Callable[[], Awaitable[None]]
-    """To be called when tokens have been spent."""
+    show_progress: Callable[[], Awaitable[None]]
+    """Redraws the task's progress, which includes the tokens spent."""
 
     @property
     def workspace(self) -> Workspace:
@@ -88,7 +89,7 @@ class StepRun:
         async def count(_: Invocation) -> str:
             return "Approved. The team carries on."
 
-        description, declared = cards.DEFINITIONS[stage]
+        description, declared = team_cards.DEFINITIONS[stage]
         name = stage_tool(self.team.name, stage)
         tool = Tool(name, description, schema or declared, True, float("inf"), 1_000, Action(count))
         decided = pause(await self.team.gate.advance(self.context, self.key, self.team.name, tool, args))
@@ -131,7 +132,7 @@ class StepRun:
 
     async def _on_model_call(self, model: str, prompt: Sequence[BaseMessage], reply: Reply) -> None:
         await self.trail.exchange(self.context.claim, self.task.role, self.task.step, model, prompt, reply)
-        await self.spent()
+        await self.show_progress()
 
 
 class _InvalidResultLimit(AgentMiddleware[Any, Context]):

@@ -69,7 +69,7 @@ class Teams:
         return Offer({each.name: each for offer in offers for each in offer.tools.values()}, {})
 
     def carried_over(self, state: dict[str, Any]) -> dict[str, Any]:
-        """Only a task that waits for a reply. One that is at work, or has a card, stays in its own thread."""
+        """The task, if it waits for a reply. One that is at work, or has a card, stays in its own thread."""
         return {"team": state["team"]} if state.get("team", {}).get("waiting") else {}
 
     async def has_task(self, conversation: str) -> bool:

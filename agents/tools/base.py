@@ -72,7 +72,7 @@ class Invocation:
 
     @contextmanager
     def masking_errors(self) -> Iterator[None]:
-        """For code whose errors may quote what the service said."""
+        """Applies the tool's `mask` to errors raised inside, since they may quote what the service said."""
         try:
             yield
         except (ToolFailed, NoAnswer) as error:

@@ -26,6 +26,6 @@ def credentials_in_headers(headers: Mapping[str, str]) -> Iterator[str]:
 
 
 def logins_in(url: str, headers: Iterable[str]) -> list[str]:
-    """In words, each thing that would set a request's Authorization header, given the headers' names."""
+    """Names each thing in the URL or among the headers that would set a request's Authorization header."""
     in_the_url = ["a login in the URL"] if re.match(r"\w+://[^/?#]*@", url) else []
     return in_the_url + ["an Authorization header"] * ("authorization" in map(str.lower, headers))

@@ -48,7 +48,7 @@ def unlinked(markdown: str, has_seen: HasSeen = lambda _: False, *, whole: bool 
 
 
 def _code_blocks(markdown: str) -> list[range]:
-    """Those before the first fence that is not of the plainest kind, after which Slack might see them elsewhere."""
+    """Where the code blocks are, up to the first unusual fence. After that, Slack might see them elsewhere."""
     blocks, fences = [], _FENCE.finditer(markdown)
     for opening, closing in islice(zip(fences, fences, strict=False), _MAX_BLOCKS):
         if not (re.fullmatch(r"```\w*", opening[0]) and closing[0] == "```"):

@@ -50,7 +50,7 @@ def explained(error: ValidationError, *, skip: int = 0) -> str:
 
 
 def _most_telling(error: ValidationError) -> ValidationError:
-    """Of alternatives, only one may be of the value's type, as with a number that may also be null."""
+    """The error of the only alternative that has the value's type (as in "a number or null"), or else this one."""
     branches: dict[object, list[ValidationError]] = {}
     for each in error.context or ():
         branches.setdefault(each.relative_schema_path[0] if each.relative_schema_path else None, []).append(each)

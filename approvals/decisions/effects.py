@@ -15,7 +15,7 @@ from approvals.people import escalated, quorum_met
 from approvals.rules import reasons
 from approvals.rules.facts import Facts
 from approvals.rules.policy import LOOK_UP
-from approvals.rules.rule import Allow, Deny, needs_preview
+from approvals.rules.rule import Allow, Deny, Verdict, needs_preview
 from approvals.transaction import ApprovalDeps, ApprovalTransaction
 from approvals.types import (
     Answer,
@@ -73,15 +73,19 @@ async def apply(
             return await transitions.withdraw(transaction, approval, user, deps.mask(decision.reason))
 
 
+async def _judge_in_place(transaction: ApprovalTransaction, facts: Facts) -> Verdict:
+    """Today's verdict on a waiting call. Its totals leave out later calls, which were judged with it counted."""
+    entry = await ledger.get(transaction.tx, facts.call.key)
+    return await transaction.judge(facts, before=entry.position if entry else None)
+
+
 async def _break_glass(
     deps: ApprovalDeps, transaction: ApprovalTransaction, approval: Approval, decision: BreakGlass, voter: VoterInfo
 ) -> Approval:
     permit_glass(approval, voter, voter.kept.at if voter.kept else transaction.now)
     if problem := break_glass.reason_problem(reason := decision.reason.strip()):
         raise BadValues({"reason": problem})
-    entry = await ledger.get(transaction.tx, approval.call.key)
-    facts = Facts.on_card(approval, voter.requester_membership)
-    present = await transaction.judge(facts, before=entry.position if entry else None)
+    present = await _judge_in_place(transaction, Facts.on_card(approval, voter.requester_membership))
     waited = break_glass.waited(approval, transaction.now)
     if refusal := break_glass.refusal_by_rules(present, voter.membership, waited):
         raise DecisionRefused(refusal)
@@ -100,9 +104,8 @@ async def _revise(
     args = call.args
 
     # The rules may have changed since the card was drawn, and an edit must not be a way round that.
-    entry = await ledger.get(transaction.tx, call.key)
     facts = Facts.on_card(approval, voter.requester_membership)
-    present = await transaction.judge(facts, before=entry.position if entry else None)
+    present = await _judge_in_place(transaction, facts)
     if isinstance(present, Terms):
         present = escalated(present, call.requester.id, approval.waited(transaction.now))
     if isinstance(present, Terms) and not ("edit" in present.choices and has_a_vote(voter, present, approval)):
@@ -172,16 +175,12 @@ async def _vote(
 
 async def _give_reason(transaction: ApprovalTransaction, approval: Approval, reason: str, voter: VoterInfo) -> Approval:
     """Stores the requester's reason, and has the rules judge the call as if it had come with it."""
-    call, entry = (
-        approval.call.model_copy(update={"reason": reason}),
-        await ledger.get(transaction.tx, approval.call.key),
-    )
+    call = approval.call.model_copy(update={"reason": reason})
     wanted = transaction.policy.of(call.tool).reason or approval.terms.needs_reason
     if wanted and (problem := reasons.problem(wanted, reason)):
         raise BadValues({"reason": problem})
     transaction.record("reason_given", approval, voter.person.id, reason=reason)
-    facts = Facts.on_card(approval, voter.requester_membership).about(call)
-    verdict = await transaction.judge(facts, before=entry.position if entry else None)
+    verdict = await _judge_in_place(transaction, Facts.on_card(approval, voter.requester_membership).about(call))
     if isinstance(verdict, Deny) and verdict.rule == LOOK_UP:
         raise DecisionRefused(verdict.message)
     terms = verdict if isinstance(verdict, Terms) else Terms(rule=verdict.rule)

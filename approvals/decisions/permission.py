@@ -1,11 +1,12 @@
 """Whether a person may make a decision now. Nothing here changes an approval."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
 from approvals import break_glass
 from approvals.decisions.refusals import DecisionRefused, Unchecked, not_yours, outdated, too_late
-from approvals.people import Membership, may_vote
+from approvals.people import Membership, identify, may_vote
 from approvals.transaction import ApprovalDeps
 from approvals.types import (
     Approval,
@@ -32,6 +33,19 @@ class VoterInfo:
     membership: Membership
     requester_membership: Membership
     kept: KeptClick | None = None
+
+
+async def refusal_unless_among(
+    deps: ApprovalDeps, user: str, people: Collection[str], to_others: str, *, fresh: bool = False
+) -> str:
+    """Why the user may not do something that only `people` may, or "" if they may. Raises LookupFailed.
+
+    `to_others` is the refusal for someone who is not among them.
+    """
+    if barred := deps.policy.bars(await identify(deps.directory, user, fresh=fresh)):
+        return barred
+    membership = await Membership.look_up(deps.directory, user, people, fresh=fresh)
+    return "" if membership.among(people) else to_others
 
 
 def permit_decision(deps: ApprovalDeps, approval: Approval, seen: Seen, choice: str, voter: VoterInfo) -> None:

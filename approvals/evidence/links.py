@@ -64,7 +64,7 @@ def _is_host(name: str, names: Names) -> bool:
 
 
 def trimmed(address: str) -> str:
-    """Without the punctuation of the sentence around it. A bracket that the address itself opened is kept."""
+    """The address without the sentence's punctuation after it. A bracket that the address itself opened is kept."""
     bare = address.rstrip(".,;:!?*_~`'\"|)]}")
     unclosed = bare.count("(") - bare.count(")")
     closing = len(address) - len(bare) - len(address[len(bare) :].lstrip(")"))

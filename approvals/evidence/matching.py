@@ -104,11 +104,14 @@ class Text:
         return set(map(canonical, links_in(self._text, names="any")))
 
     def has_address(self, address: str) -> bool:
-        """For a `canonical` address."""
+        """Whether the text has this web address, which must be in its `canonical` form."""
         return folded(address) in self._folded and address in self._addresses
 
     def has_whole(self, value: Value) -> bool:
-        """Not as a part of a longer word, number, address or path. Capitals count only in a value with a slash."""
+        """Whether the value is there by itself, and not as part of a longer word, number, address or path.
+
+        Capitals count only in a value with a slash.
+        """
         if value.address:
             return self.has_address(value.address)
         return any(
@@ -118,7 +121,7 @@ class Text:
         )
 
     def mentions(self, value: Value) -> bool:
-        """Also between any punctuation and, for a long value, with other spacing."""
+        """Like `has_whole`, but any punctuation may surround the value, and a long one may be spaced differently."""
         if len(value.squashed) >= _MIN_TO_IGNORE_SPACING and value.squashed in self._squashed:
             return True
         text, places = self._folded, (place for each in value.spellings for place in self._places(each))

@@ -22,7 +22,7 @@ class MessageEdit:
 
 
 def latest_edits(edits: Sequence[MessageEdit]) -> list[MessageEdit]:
-    """Those that fit in `MAX_CHARS`, oldest first, and one that stands for the rest."""
+    """The latest edits that fit in `MAX_CHARS`, oldest first, and one that stands for the rest."""
     kept = sorted(set(edits), key=lambda each: each.at)
     size, lost = sum(map(_size, kept)), list[MessageEdit]()
     while size > MAX_CHARS:

@@ -137,7 +137,7 @@ def _without_oldest(passages: list[Passage], kind: Kind) -> list[Passage]:
 
 
 def _stand_ins(gone: list[Passage]) -> list[Passage]:
-    """For passages of one kind whose text is lost. They vouch for nothing, and cast any doubt that those could have."""
+    """Replaces passages of one kind whose text is lost. These vouch for nothing, and cast any doubt that those did."""
     kind, at, private = gone[0].kind, max(each.at for each in gone), any(each.private for each in gone)
     text = None if kind in (*BY_A_PERSON, "sent", *UNTRUSTED) else ""
     # Another person's words make a conversation untrusted. Of any two authors, one is not the requester.

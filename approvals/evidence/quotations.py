@@ -56,7 +56,7 @@ def words_in(message: str) -> Words:
 
 
 def _is_name(text: str) -> bool:
-    """Or a number that is written in groups."""
+    """Whether the text is a few words with no id among them, or a number that is written in groups."""
     words = text.split()
     is_number = all(any(map(str.isdigit, word)) for word in words)
     return is_number or (len(words) <= _MAX_WORDS_IN_A_NAME and not LIKE_AN_ID.search(text))

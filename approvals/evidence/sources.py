@@ -34,7 +34,7 @@ class Sources:
         return any(each.private for each in self._passages)
 
     def evidence(self, args: Arguments, defaults: Collection[str] = (), *, inside_texts: bool = False) -> Evidence:
-        """For a call with these arguments. `defaults` names those that the model left out.
+        """Where each of a call's arguments came from. `defaults` names those that the model left out.
 
         With `inside_texts`, it also traces the pieces of each text that the model wrote, which only a grant asks about.
         """
@@ -102,7 +102,7 @@ class Sources:
         return False
 
     def _latest_untrusted_piece(self, texts: list[str]) -> float | None:
-        """Of the texts' pieces that were seen only in untrusted content: when the newest first arrived."""
+        """When the newest of the texts' pieces that were seen only in untrusted content first arrived."""
         pieces = {piece for text in texts for piece in pieces_of(text)}
         if len(pieces) > MAX_TRACED:
             return max(each.at for each in self._passages if self._is_untrusted(each))
@@ -122,7 +122,7 @@ class Sources:
         )
 
     def _unvouched(self, value: Value, typed: bool) -> Sighting:
-        """For a short value that nothing untrusted holds. A card must not say that the model made up a typed one."""
+        """The sighting of a short value that nothing untrusted holds. A card must not call a typed one made up."""
         trusted = (each.source for each in self._passages if each.kind == "trusted" and self._has_whole(each, value))
         source = "" if typed else next(trusted, "")
         return Sighting(origin="model", source=source, short=True, certain=not (typed or source))

@@ -12,7 +12,7 @@ _MAX_NOTES_REDRAWN = 20
 
 
 async def give(transaction: ApprovalTransaction, approval: Approval) -> Approval:
-    """For a call that has just been approved. It gets a grant if those who chose Allow are a quorum themselves."""
+    """Gives a call that has just been approved its grant, if those who chose Allow are a quorum themselves."""
     terms, call = approval.terms.grant, approval.call
     votes = tuple(vote for vote in approval.votes if vote.grants)
     if terms is None or not quorum_met(votes, approval.terms, call.requester.id):
@@ -37,7 +37,7 @@ async def give(transaction: ApprovalTransaction, approval: Approval) -> Approval
 
 
 async def count_use(transaction: ApprovalTransaction, approval: Approval) -> Approval:
-    """For a call that is about to start. Gives it with its use's number in its basis, for the caller to store."""
+    """Counts a starting call against its grant. Returns it with the use's number, for the caller to store."""
     basis, key = approval.basis, approval.call.key
     if not isinstance(basis, ByGrant) or basis.use:  # it was counted before a shutdown put it back
         return approval

@@ -29,7 +29,7 @@ def describe(ending: GrantEnding) -> str:
 
 
 def values_of(terms: GrantTerms, args: Arguments) -> Arguments:
-    """Those of the arguments that a grant is bound to."""
+    """The arguments that a grant with these terms is bound to."""
     return {name: args[name] for name in terms.same if name in args}
 
 
@@ -39,7 +39,7 @@ def same_values(grant: Grant, args: Arguments) -> bool:
 
 
 def may_revoke(person: Membership, holder: Approval) -> bool:
-    """True of its requester, whoever gave it, and the rule's approvers. Raises LookupFailed."""
+    """Whether the person is the grant's requester, one who gave it, or an approver. Raises LookupFailed."""
     if holder.grant is None:
         return False
     requester = holder.call.requester.id

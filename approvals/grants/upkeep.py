@@ -26,7 +26,7 @@ async def sweep(deps: ApprovalDeps) -> None:
 
 
 async def revoke(database: Database, ids: Collection[str] | None, *, by: str) -> list[Approval]:
-    """For an operator: these grants, or with None all. Gives the holders of those that were in force."""
+    """Revokes these grants for an operator, or all if `ids` is None. Returns the holders of those in force."""
     async with audited(database) as log:
         transaction, restore_seq = ApprovalTransaction(log, Policy(), _NoTools()), await restoring.latest_seq(log.tx)
         revoked = [

@@ -44,7 +44,7 @@ class Edited(NamedTuple):
 
 
 def detail_of(entry: Logged) -> Detail:
-    """Empty for a detail that is no JSON object, as after tampering."""
+    """The entry's detail, parsed. Empty if it is no JSON object, as after tampering."""
     return _parsed(entry.detail)
 
 
@@ -124,7 +124,7 @@ class PastCall:
 
     @classmethod
     def of(cls, entries: Sequence[Logged]) -> "PastCall":
-        """From the call's entries of `EVENTS`, in order."""
+        """Reads a call from its audit entries of `EVENTS`, which must be in order."""
         first = entries[0]
         call = cls(first.call, first.at, first.tool, first.requester, first.conversation)
         for entry in entries:

@@ -80,7 +80,7 @@ class Replay:
         self._unrecorded = cache(self._first_unrecorded)
 
     def judge(self, entries: Sequence[Logged]) -> Replayed | None:
-        """From a call's entries of `EVENTS`. None if it never reached the rules.
+        """Judges a call again, from its audit entries of `EVENTS`. None if it never reached the rules.
 
         It is judged as it was proposed, and after each edit. The most permissive difference stands for the call.
         """
@@ -142,7 +142,7 @@ class Replay:
         return facts.model_copy(update={"call": call, "requester": membership})
 
     def _still_true(self, facts: Facts, then: Sources) -> Facts:
-        """Without the facts that the new file would have gathered differently."""
+        """The recorded facts, without those that the new file would have gathered differently."""
         call, now, requester = facts.call, self._sources(facts.call.tool), facts.requester
         args = self._declared.completed(call.tool, call.args)
         if (then, call.args, facts.preview) == (now, args, None):
@@ -211,7 +211,7 @@ def _rebuilt(requested: Logged, cause: Logged, verdict: Logged) -> Facts:
 
 
 def _difference(tool: str, old: Verdict, new: Verdict, but_first: str = "") -> Difference | None:
-    """None if only the rule's name, its message or its timing differ."""
+    """How the two verdicts differ. None if only in the rule's name, its message or its timing."""
     before, after = _in_words(old), but_first + _in_words(new)
     if before == after:
         return None
@@ -229,7 +229,7 @@ def _difference(tool: str, old: Verdict, new: Verdict, but_first: str = "") -> D
 
 
 def _in_words(verdict: Verdict) -> str:
-    """All that decides whether a call runs, and on whose word."""
+    """The parts of a verdict that decide whether a call runs, and on whose word."""
     if not isinstance(verdict, Terms):
         return "allow" if isinstance(verdict, Allow) else "deny"
     if verdict.needs_reason:
@@ -248,7 +248,7 @@ def _in_words(verdict: Verdict) -> str:
 
 
 def _barred(terms: Terms) -> list[str]:
-    """Without those who would have no say anyway. Anyone may be in a user group."""
+    """The barred people who would otherwise have a say. Anyone may be in a user group."""
     named = {*terms.approvers, *terms.on_call}
     return [who for who in set(terms.barred) if who in named or (not is_caller(who) and any(map(is_group, named)))]
 

@@ -42,7 +42,7 @@ class RuleRecord:
 
     @property
     def is_candidate(self) -> bool:
-        """For `allow`: people approved every call as it was proposed."""
+        """Whether the rule could become `allow`, since people approved every call as it was proposed."""
         return 0 < self.asked == self.approved_unedited
 
     def wait(self, share: float) -> float | None:

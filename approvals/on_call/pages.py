@@ -3,7 +3,7 @@
 A page's id decides its ledger key, so it is sent at most once however many jobs are queued for it.
 """
 
-from approvals import transitions
+from approvals import batches, transitions
 from approvals.callers import DIRECT_CALL, ESCALATION
 from approvals.clearance.steps import NotRun, Ran
 from approvals.transaction import ApprovalDeps, ApprovalTransaction
@@ -36,7 +36,7 @@ async def start(transaction: ApprovalTransaction, approval: Approval, page: Page
 
 
 async def queue_unsent(tx: Transaction) -> None:
-    """For the end of a freeze: queues again each page that it may have kept back, if its request still waits."""
+    """Queues again each page that a freeze may have kept back, if its request still waits."""
     pending = map(Approval.model_validate, await rows.with_status(tx, [Status.PENDING]))
     unsent = {page.id: (each, page) for each in pending for page in each.pages if not page.has_ended}
     for approval, page in unsent.values():
@@ -82,7 +82,7 @@ async def _sharing(transaction: ApprovalTransaction, job: SendPage) -> list[Appr
     """The approvals that the page is for: the calls on its card, and their later rounds."""
     if (first := await transaction.get(job.approval)) is None:
         return []
-    turn = map(Approval.model_validate, await rows.of_turn(transaction.tx, first.call.conversation, first.call.turn))
+    turn = await batches.in_turn_of(transaction.tx, first.call)
     return [each for each in turn if any(page.id == job.id for page in each.pages)]
 
 

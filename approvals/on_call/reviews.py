@@ -6,7 +6,8 @@ from itertools import chain
 
 from approvals import transitions
 from approvals.decisions import DecisionRefused
-from approvals.people import LookupFailed, Membership, identify
+from approvals.decisions.permission import refusal_unless_among
+from approvals.people import LookupFailed, Membership
 from approvals.transaction import ApprovalDeps, ApprovalTransaction
 from approvals.types import Terms
 from storage.calls import glass_reviews
@@ -55,15 +56,11 @@ class GlassReviews:
     async def _refusal(self, user: str, review: Review) -> str:
         if user == review.used_by:
             return "You broke this glass, so someone else must review it."
-        directory, reviewers = self._deps.directory, self._reviewers(review)
+        to_others = "Only the rule's approvers can review this."
         try:
-            if barred := self._deps.policy.bars(await identify(directory, user)):
-                return barred
-            if (await Membership.look_up(directory, user, reviewers, fresh=False)).among(reviewers):
-                return ""
+            return await refusal_unless_among(self._deps, user, self._reviewers(review), to_others)
         except LookupFailed as error:
             return f"{error}, so your review was not recorded. Please try again."
-        return "Only the rule's approvers can review this."
 
     def _reviewers(self, review: Review) -> set[str]:
         """Who may review: those named when the glass was broken and, as staff change, the rule's approvers now."""

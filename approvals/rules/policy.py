@@ -161,7 +161,7 @@ class Policy:
         return policy.fallback
 
     def _variables(self, rule: Rule, facts: Facts, common: dict[str, Any]) -> dict[str, Any]:
-        """Only those that the rule reads, as each costs time to hand to CEL."""
+        """The variables that the rule reads. Others are left out, as each costs time to hand to CEL."""
         wanted = {"args", *(rule.when.variables if rule.when else ())}
         variables = {name: value for name, value in common.items() if name in wanted}
         # Left out rather than empty, so that a spelling which `reads_groups` misses fails instead of finding none.

@@ -19,7 +19,7 @@ def problem(rule: ReasonRule, reason: str) -> str:
 
 
 def tickets(rules: Iterable[ReasonRule], message: str) -> dict[str, str]:
-    """By pattern, its match in a message. Left out if there are several, since it is unclear which is meant."""
+    """Each pattern's match in the message. A pattern with several is left out, since it is unclear which is meant."""
     patterns = {rule.pattern for rule in rules if rule.pattern} if len(message) <= _MAX_SEARCHED else set()
     return {pattern: found.pop() for pattern in patterns if len(found := _matches(pattern, message)) == 1}
 

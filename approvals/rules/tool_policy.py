@@ -82,7 +82,7 @@ class ToolPolicy:
 
     @property
     def verdicts(self) -> list[Verdict]:
-        """All that its rules can give."""
+        """Every verdict that the tool's rules can give."""
         return [rule.then for rule in self.rules] + [self.fallback] * all(rule.when for rule in self.rules)
 
     @property
@@ -101,7 +101,7 @@ class ToolPolicy:
 
     @property
     def on_call(self) -> set[str]:
-        """Those whom a rule lets decide only after a wait: by escalation, or by breaking the glass."""
+        """The people whom a rule lets decide only after a wait: by escalation, or by breaking the glass."""
         asking = [rule.then for rule in self.rules if isinstance(rule.then, Terms)]
         return {who for terms in asking for who in terms.on_call}
 
@@ -119,5 +119,5 @@ class ToolPolicy:
         return any(rule.reads(variable) for rule in self.rules)
 
     def text_of(self, label: str) -> str:
-        """Empty for a verdict that no rule gave."""
+        """The rule with this label, as signoff.yaml has it. Empty for a verdict that no rule gave."""
         return next((rule.text for rule in self.rules if rule.then.rule == label), "")

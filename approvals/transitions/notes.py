@@ -31,7 +31,7 @@ async def note_glass(transaction: ApprovalTransaction, approval: Approval, glass
 
 
 async def update_grant(transaction: ApprovalTransaction, approval: Approval, **changes: Unpack[Changes]) -> Approval:
-    """For `approvals.grants`: changes the `grant` that an approval holds, or what its `basis` says of one."""
+    """Changes the `grant` that an approval holds, or what its `basis` says of one. Only `approvals.grants` calls it."""
     return await make_move(transaction, Move.UPDATE_GRANT, approval, **changes)
 
 
@@ -59,7 +59,7 @@ async def change_card(transaction: ApprovalTransaction, approval: Approval, firs
 
 
 async def bind_target(transaction: ApprovalTransaction, approval: Approval, target: Target) -> Approval:
-    """For an approval that was stored before approvals kept their tool's target."""
+    """Records the tool's target on an approval that was stored before approvals kept one."""
     return await make_move(transaction, Move.BIND_TARGET, approval, target=target)
 
 

@@ -9,6 +9,7 @@ from approvals.transitions.moves import Subject, make_move, tell_other_cards
 from approvals.transitions.records import excerpt, for_card, reason_of, state_before_run
 from approvals.types import (
     Approval,
+    Basis,
     ByRule,
     Changes,
     Outcome,
@@ -66,8 +67,7 @@ async def start(
 async def put_back(transaction: ApprovalTransaction, subject: Subject, undone: Outcome | None = None) -> Approval:
     """Undoes the start of a call that was certainly not sent, or that its tool reports as `undone`."""
     await ledger.move(transaction.tx, subject.call.key, State.STARTED, State.WAITING, resource=None)
-    basis = subject.basis if isinstance(subject, Approval) else ByRule()
-    approval = await make_move(transaction, Move.PUT_BACK, subject, basis=basis)
+    approval = await make_move(transaction, Move.PUT_BACK, subject, basis=_basis_of(subject))
     if undone:
         transaction.record("result", approval, **excerpt(undone))
     else:
@@ -83,8 +83,9 @@ async def finish(transaction: ApprovalTransaction, subject: Subject, outcome: Ou
     await _store_result(transaction, subject, State.STARTED, outcome)
     if not isinstance(subject, Approval) and outcome.status != "unknown":
         return None
-    basis = subject.basis if isinstance(subject, Approval) else ByRule()
-    return await make_move(transaction, Move.FINISH, subject, outcome=for_card(outcome), basis=basis, open=False)
+    return await make_move(
+        transaction, Move.FINISH, subject, outcome=for_card(outcome), basis=_basis_of(subject), open=False
+    )
 
 
 async def reopen(transaction: ApprovalTransaction, approval: Approval, refusal: Outcome) -> Approval:
@@ -146,7 +147,7 @@ async def finish_late(transaction: ApprovalTransaction, subject: Subject, state:
         Move.FINISH_LATE,
         subject,
         outcome=for_card(outcome),
-        basis=subject.basis if isinstance(subject, Approval) else ByRule(),
+        basis=_basis_of(subject),
         ended_by=None,
         reason="The tool's own result arrived late.",
         open=turn_waits,
@@ -155,6 +156,11 @@ async def finish_late(transaction: ApprovalTransaction, subject: Subject, state:
     await _store_result(transaction, approval, state, outcome, late=True)
     await transaction.wake(approval.call.conversation)
     return approval
+
+
+def _basis_of(subject: Subject) -> Basis | None:
+    """What cleared a started call. One that has no approval was allowed by a rule."""
+    return subject.basis if isinstance(subject, Approval) else ByRule()
 
 
 async def _ask_what_happened(

@@ -139,7 +139,7 @@ class Approval(Record):
 
     @property
     def decided_together(self) -> tuple["Approval", ...]:
-        """Those of `together` that are in the same state as this one, which a button on their card stands for."""
+        """The approvals of `together` in the same state as this one. A button on their card decides them all."""
         alike = (each for each in self.together if each.status is self.status and not each.uncertain)
         return (self,) if self.uncertain or not self.together else tuple(alike)
 
@@ -258,7 +258,7 @@ class Approval(Record):
 
     @property
     def glass_opens_at(self) -> datetime | None:
-        """From when the glass can be broken. Never for a call that may have run already."""
+        """When it becomes possible to break the glass. None if it never does, as for a call that may have run."""
         terms, undecided = self.terms.break_glass, self.status is Status.PENDING and not self.uncertain
         return self.unchanged_since + terms.after if terms and undecided else None
 

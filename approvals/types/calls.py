@@ -145,7 +145,7 @@ class Preview(Record):
     refresh_failure: str = ""  # why the latest refresh left it as it was
 
     def is_for(self, args: Arguments) -> bool:
-        """False after an edit that changed what should be previewed."""
+        """Whether this previews a call with these arguments. An edit may have changed what should be previewed."""
         return all(args.get(name) == value for name, value in self.made_for.items())
 
     @property

@@ -85,10 +85,10 @@ class Terms(Record):
 
     @property
     def later_approvers(self) -> tuple[str, ...]:
-        """Those whom the steps of `escalate` add, whether or not their time has come."""
+        """The approvers whom the steps of `escalate` add, whether or not their time has come."""
         return tuple(who for step in self.escalate for who in step.approvers)
 
     @property
     def on_call(self) -> set[str]:
-        """Those who have a say only after a wait: the later approvers, and those who may break the glass."""
+        """The people who have a say only after a wait: the later approvers, and those who may break the glass."""
         return {*self.later_approvers, *(self.break_glass.who if self.break_glass else ())}

@@ -46,7 +46,7 @@ class CallJobs:
             await self._conclude(job, call)
 
     async def _call_of(self, job: Job) -> Call | None:
-        """None in the conversation of an escalation's page, which has no caller."""
+        """The call that the job's conversation is for. None for an escalation's page, which has no caller."""
         async with self._deps.database.statements() as tx:
             stored = await rows.get(tx, job.claim.conversation.removeprefix(DIRECT_CALL))
         return Call.model_validate(stored.call) if stored else None

@@ -113,7 +113,7 @@ class Calls:
             return await rows.open_ids(tx, caller, prefix)
 
     async def get(self, caller: str, id: str) -> CallState | None:
-        """None unless the call is this caller's."""
+        """The state of the call with this id. None unless the call is this caller's."""
         async with self._deps.database.statements() as tx:
             stored = await rows.get(tx, id)
         return await self.state_of(Call.model_validate(stored.call)) if stored and stored.caller == caller else None

@@ -53,7 +53,7 @@ class CallState:
 
     @property
     def is_final(self) -> bool:
-        """False also for an unknown outcome that people may still settle, or have run again."""
+        """Whether the call has ended for good. An unknown outcome that people may still settle or rerun has not."""
         return self.has_ended and not (self.approval and self.approval.status.waiting)
 
     @property

@@ -9,7 +9,7 @@ Option = Literal["approve", "allow", "reason", "edit", "reject", "happened", "no
 
 
 def options(approval: Approval, caller: str) -> list[Option]:
-    """For the caller's own request. Only an offer: each decision is checked when it is made."""
+    """What the caller is offered to do with their own request. Each decision is still checked when it is made."""
     if approval.status is not Status.PENDING or not may_vote(Membership(caller), approval.terms, caller):
         return ["withdraw"]
     if approval.question:

@@ -30,7 +30,7 @@ def preview_title(approval: Approval) -> str:
 
 
 def preview_rows(approval: Approval) -> list[Row]:
-    """Empty if it has no preview. Of more fields than a card shows, those that differ come first."""
+    """The rows of the approval's preview, if any. If a card can't show them all, those that differ come first."""
     if (preview := approval.preview) is None:
         return []
     if preview.changed_rows and (counted := dry_run_rows(preview.outcome.text, preview.before)):

@@ -23,7 +23,7 @@ class Piece:
 
 
 def title_pieces(approval: Approval) -> list[Piece]:
-    """Empty if the tool has no title."""
+    """The pieces of the card's title, with the call's values filled in. Empty if the tool has no title."""
     return [
         Piece(part) if isinstance(part, str) else Piece(_on_one_line(_value(approval, part)), is_value=True)
         for part in parse_title(approval.title)

@@ -81,7 +81,7 @@ class _Pusher:
         self.closing = asyncio.Event()
 
     async def run(self) -> None:
-        """Never skips an entry: one that is refused holds up the rest, which the lag then shows."""
+        """Pushes the entries in order. One that is refused holds up the rest, which the lag then shows."""
         failures = 0
         while True:
             is_last, failures = self.closing.is_set(), failures + 1

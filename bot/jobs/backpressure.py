@@ -19,7 +19,7 @@ class AckBackpressure:
 
     @contextmanager
     def pending_ack(self) -> Iterator[None]:
-        """Around the work that an acknowledgement waits for."""
+        """Wraps the work that an acknowledgement to Slack waits for."""
         self._pending += 1
         if self._pending >= BURST:
             self._no_burst.clear()

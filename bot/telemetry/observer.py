@@ -49,7 +49,7 @@ class Observer:
         log.info("Turn %s of %s: %s after %.1f s", turn.id, turn.agent, ending, seconds, extra=extra)
 
     def audited(self, entry: AuditEntry) -> None:
-        """For each entry, once it is committed."""
+        """Logs and counts an audit entry, once it is committed."""
         spans.tracer.audited(entry)
         if entry.event in ("escalated", "break_glass"):
             self._metrics.count_on_call(entry.tool, entry.event)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import unquote
 
-from agents.config.schema.models import is_http_url
 from agents.config_types.errors import ConfigError
+from agents.proxies import is_web_address
 from agents.secrets import in_url
 
 _DEFAULT_ENDPOINT = "http://localhost:4318"
@@ -25,7 +25,7 @@ class TraceSettings:
 
     @classmethod
     def of(cls, variables: Mapping[str, str]) -> Self | None:
-        """None if they ask for no traces. Raises ConfigError."""
+        """Reads the settings from the `OTEL_` variables. None if they ask for no traces. Raises ConfigError."""
         endpoint_name, endpoint = _exporter_setting(variables, "ENDPOINT")
         named = variables.get("OTEL_TRACES_EXPORTER", "otlp" if endpoint else "none")
         exporters = {name.strip() for name in named.lower().split(",")} - {"none", ""}
@@ -39,7 +39,7 @@ class TraceSettings:
             if protocol.lower() not in ("", "http/protobuf", "http/json"):  # a collector takes both on one port
                 advice = f"Set it to http/protobuf, and use the collector's HTTP port, usually 4318. {_OR_SWITCH_OFF}"
                 raise ConfigError(f"{protocol_name}: Signoff sends traces only over HTTP. {advice}")
-            if not is_http_url(url := endpoint or _DEFAULT_ENDPOINT):
+            if not is_web_address(url := endpoint or _DEFAULT_ENDPOINT):
                 raise ConfigError(f"{endpoint_name}: expected an address like {_DEFAULT_ENDPOINT}. {_OR_SWITCH_OFF}")
             if "TRACES" not in endpoint_name:
                 url = f"{url.removesuffix('/')}/v1/traces"

@@ -190,5 +190,5 @@ def _given(attributes: Attributes) -> dict[str, str | int | float | bool]:
 
 
 def _start(since: datetime | None) -> int | None:
-    """In nanoseconds. Another machine's clock may be ahead of ours."""
+    """A span's start in nanoseconds, never in the future: another machine's clock may be ahead of ours."""
     return min(int(since.timestamp() * 1e9), time.time_ns()) if since else None

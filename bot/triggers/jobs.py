@@ -77,7 +77,7 @@ class Count(JobPayload):
     thread: str
 
     def job(self, due: float | None = None) -> NewJob:
-        """Without `due` it runs at once. Jobs that are due at the same time are one job."""
+        """The job that does this, at `due` or else at once. Jobs that are due at the same time are one job."""
         key = None if due is None else f"count:{self.thread}:{due:.0f}"
         # A queue of its own, so that it delays no new alert.
         return NewJob(f"{self.requester}:copies", self, key, due_at=due)

@@ -24,7 +24,7 @@ def readable_json(value: object) -> str:
 
 
 def printable(text: str) -> str:
-    """With JSON's escapes for invisible characters, which could reorder a line or command a terminal."""
+    """The text with JSON's escapes for invisible characters, which could reorder a line or command a terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else _escaped(c) for c in text)
 
 

@@ -34,7 +34,7 @@ def redacted(detail: str, salt: str) -> str:
 
 
 def _fields(detail: str) -> dict[str, Any]:
-    """Empty for a detail that is no JSON object, as after tampering."""
+    """The detail, parsed. Empty if it is no JSON object, as after tampering."""
     try:
         fields = json.loads(detail)
     except ValueError:

@@ -24,7 +24,7 @@ class Start:
 
 
 async def last(tx: Transaction) -> dict[str, Start]:
-    """By program."""
+    """What each program, `BOT` or `CHAT`, last started with."""
     return {row.program: Start(row.file, row.rules, row.slack_url) for row in await tx.execute(select(starts))}
 
 

@@ -38,7 +38,7 @@ async def replace(tx: Transaction, conversation: str, edits: list[dict[str, Any]
 
 
 async def inherit(tx: Transaction, claim: Claim, earlier: str) -> None:
-    """For a conversation that begins with a copy of an earlier one's messages."""
+    """Copies an earlier conversation's edits to one that begins with a copy of its messages."""
     await claim.check(tx)
     if edits := await tx.scalar(select(_c.message_edits).where(_c.id == earlier)):
         await replace(tx, claim.conversation, edits)

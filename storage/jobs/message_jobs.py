@@ -73,7 +73,7 @@ class MessageJobs:
             await tx.execute(row.on_conflict_do_nothing())
 
     async def stop_behind_newer_work(self, conversation: str, sent_at: float) -> bool:
-        """For a stop that may have been overtaken. False, with nothing changed, unless a later message's turn is live.
+        """Handles a stop that a later message has overtaken. False, with nothing changed, if no such turn is live.
 
         That turn goes on, and only the messages from before the stop that still wait are ended.
         """

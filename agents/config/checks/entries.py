@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from agents.config.policy.build import lock_problems, rule_problems, tool_policy
+from agents.config.checks.rules import lock_problems, rule_problems
+from agents.config.policy.build import tool_policy
 from agents.config.policy.previews import never_allowed, preview_problems
 from agents.config.schema.file import File
 from agents.config.schema.tools.tool import Declared

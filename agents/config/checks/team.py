@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from agents.config.names import refers
+from agents.config.schema import team_cards
 from agents.config.schema.file import File
 from agents.config.schema.team import DEPLOY, HAND_IN, STAGES, WORKSPACE_TOOLS, RoleName, TeamEntry, stage_tool
 from agents.config.schema.tools.tool import Declared
 from agents.config.yaml.problems import KeyPath, Problem
-from agents.team import cards
 
 
 def team_problems(file: File) -> Iterator[Problem]:
@@ -41,4 +41,4 @@ def declare_teams(file: File) -> Iterator[Declared]:
         # Each step has a schema of its own for this, and checks it when the call runs.
         yield Declared(HAND_IN, "Hand in your result. This ends your step.", {"type": "object"}, True, ())
         for stage in STAGES:
-            yield Declared(stage_tool(name, stage), *cards.DEFINITIONS[stage], True, ())
+            yield Declared(stage_tool(name, stage), *team_cards.DEFINITIONS[stage], True, ())

@@ -157,7 +157,7 @@ class _CallsOnBehalf(_Run):
     """The direct calls of a caller with `on_behalf_of`. `requester` is that person, and `channel` the caller."""
 
     def _holders(self, tool: str) -> list[str]:
-        """None where the rule depends on the person's groups, which only Slack knows."""
+        """The caller, if it has the tool. Nobody if a rule reads the person's groups, which only Slack knows."""
         holds = self.channel in self.file.direct_holders(tool) and not self.policy.of(tool).reads_groups
         return [self.channel] if holds else []
 

@@ -44,11 +44,11 @@ def operation_entry(
         schemas = fitted(spec, arguments, description)
     except RecursionError:
         raise Refused("its schemas are nested too deeply") from None
-    if problem := unstorable([schemas, [each.name for each in arguments.values()]]):
-        raise Refused(f"its arguments can't be stored ({problem.rstrip('.').lower()})")
     written = [schemas, [each.name for each in arguments.values()]]
-    if unstorable(written) or r"\u0000" in json.dumps(written):
-        raise Refused("one of its names or values has a NUL or a broken Unicode character")
+    if problem := unstorable(written):
+        raise Refused(f"its arguments can't be stored ({problem.rstrip('.').lower()})")
+    if r"\u0000" in json.dumps(written):
+        raise Refused("one of its names or values has a NUL character")
     for argument, keywords in settings.args.items():
         if keywords is not False:
             schemas[argument] |= keywords

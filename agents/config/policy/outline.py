@@ -14,12 +14,12 @@ _OF_A_TOOL = [key for key in Guarded.model_fields if key not in ("rules", "examp
 
 
 def rule_text(rule: RuleEntry) -> str:
-    """For example "when: args.amount > 100; then: ask; approvers: [finance]"."""
+    """The rule on one line, such as "when: args.amount > 100; then: ask; approvers: [finance]"."""
     return "; ".join(settings(rule, RuleEntry.model_fields.keys() - {"name"}))
 
 
 def outline(file: File, secrets: Secrets) -> dict[str, list[str]]:
-    """All that says who may do what. It leaves out how tools are run, which is where credentials are."""
+    """The parts of the file that say who may do what. How tools run is left out, since credentials are there."""
     found = {"tools": sorted(file.guarded()), "people": settings(file.people), "freeze": settings(file.freeze)}
     found |= {"timezone": [file.timezone] * (file.timezone != "UTC"), "defaults.rules": _rules(file.defaults.rules)}
     found |= {f"groups.{name}": sorted(members) for name, members in file.groups.items()}

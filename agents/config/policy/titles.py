@@ -33,7 +33,7 @@ def _unescaped(text: str) -> str:
 
 
 def title_problems(at: KeyPath, title: str, parameters: Schema, *, has_preview: bool) -> Iterator[Problem]:
-    """With `parameters` empty, as for a tool whose schema is not known yet, any argument passes."""
+    """The mistakes in a card's title. If `parameters` is empty (an unknown schema), any argument passes."""
     if any(part[0] in "{}" for part in _PART.finditer(title)):
         yield Problem(at, "a brace is not part of a {name}. Write {argument} with no spaces, and {{ or }} for a brace.")
     for part in parse_title(title):

@@ -9,9 +9,9 @@ from yarl import URL
 
 from agents.config.schema.tools.mcp import HeaderName, HeaderValue
 from agents.config_types.section import Section
+from agents.config_types.values import WebAddress
 from agents.secrets import in_url
 from agents.tools.credentials import credentials_in_headers
-from agents.tools.kinds.http.lookup import WebAddress
 from agents.tools.templates import from_environment
 
 

@@ -142,7 +142,7 @@ class File(Section):
         return caller.tools if caller else ()
 
     def agents_of(self, caller: CallerEntry) -> tuple[str, ...]:
-        """Those that an API caller may talk to. A list of `tools` must not be a way to the default agent's too."""
+        """The agents that an API caller may talk to. One that lists `tools` does not get the default agent as well."""
         return caller.agents or (() if caller.tools or not self.first_agent else (self.first_agent,))
 
     @property

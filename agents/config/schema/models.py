@@ -81,13 +81,9 @@ class ModelEntry(Section):
 
 def checked_base_url(url: str) -> str:
     """The base URL, checked. Raises ValueError for an address that no provider's SDK can use."""
-    if not is_http_url(url):
+    if not is_web_address(url):
         raise ValueError("expected an http(s) address, like http://localhost:11434/v1.")
     for route in ("/chat/completions", "/responses", "/v1/messages"):
         if url.rstrip("/").endswith(route):
             raise ValueError(f"leave {route} off the end of the address.")
     return url
-
-
-def is_http_url(url: str) -> bool:
-    return is_web_address(url) and " " not in url

@@ -6,29 +6,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
+from agents.config.schema.team_cards import CRITERIA, NEW_STORY, STORY_FORMAT, STORY_LABELS
 from approvals.arguments import Problems
-from approvals.types import Arguments, Record, Schema
+from approvals.types import Arguments, Record
 
 MAX_STORIES = 20
 MAX_STORY_LENGTH = 3_000
 """The most characters in a story, which is what one input of a form holds."""
 
-_NEW = "new_story"
-_CRITERIA = "Acceptance criteria"
-_LABELS = {
-    "title": "Title",
-    "as_a": "As a",
-    "i_want": "I want",
-    "so_that": "So that",
-    "priority": "Priority",
-    "priority_reason": "Because",
-    "points": "Points",
-    "acceptance_criteria": _CRITERIA,
-}
-_FIELDS = {label.casefold(): name for name, label in _LABELS.items()}
+_FIELDS = {label.casefold(): name for name, label in STORY_LABELS.items()}
 _ADVICE = {"priority": "must be critical, high, medium or low", "points": "must be a whole number from 1 to 100"}
 _BULLET = re.compile(r"[-*•]\s*(.*)")
-_FORMAT = f'Lines that begin {", ".join(f"{label}:" for label in _LABELS.values())} and then one "- " line each.'
 
 
 def _one_line(text: str) -> str:
@@ -51,8 +39,8 @@ class Draft(Record):
     acceptance_criteria: list[Line] = Field(min_length=1)
 
     def text(self) -> str:
-        lines = [f"{label}: {getattr(self, name)}" for name, label in _LABELS.items() if label != _CRITERIA]
-        return "\n".join([*lines, f"{_CRITERIA}:", *(f"- {each}" for each in self.acceptance_criteria)])
+        lines = [f"{label}: {getattr(self, name)}" for name, label in STORY_LABELS.items() if label != CRITERIA]
+        return "\n".join([*lines, f"{CRITERIA}:", *(f"- {each}" for each in self.acceptance_criteria)])
 
     @model_validator(mode="after")
     def _fits_a_form(self) -> Self:
@@ -80,10 +68,10 @@ def parse(text: str) -> Draft:
     if not name:
         raise ValueError(f"The story {first['ctx']['error']}.")
     if name == "acceptance_criteria":
-        raise ValueError(f'Write "{_CRITERIA}:", and under it at least one line that begins with "- ".')
+        raise ValueError(f'Write "{CRITERIA}:", and under it at least one line that begins with "- ".')
     if first["type"] == "missing":
-        raise ValueError(f'The line "{_LABELS[name]}: …" is missing.')
-    raise ValueError(f'"{_LABELS[name]}:" {_ADVICE.get(name, "must not be blank")}.')
+        raise ValueError(f'The line "{STORY_LABELS[name]}: …" is missing.')
+    raise ValueError(f'"{STORY_LABELS[name]}:" {_ADVICE.get(name, "must not be blank")}.')
 
 
 def _values(text: str) -> dict[str, Any]:
@@ -100,25 +88,8 @@ def _values(text: str) -> dict[str, Any]:
         elif name:
             values[name] = value.casefold() if name == "priority" else value
         elif line:
-            raise ValueError(f"Line {number} is not understood. {_FORMAT}")
+            raise ValueError(f"Line {number} is not understood. {STORY_FORMAT}")
     return values
-
-
-def card_schema(stories: Sequence[Story] = ()) -> Schema:
-    """The stories card's schema: a field for each story, and one to add another. Without `stories`, the generic one."""
-    field = {"type": "string", "multiline": True, "minLength": 1}
-    fields = {story.id: field | {"description": "Empty this field to drop the story."} for story in stories}
-    return {
-        "type": "object",
-        "properties": {
-            "version": {"type": "integer", "editable": False},
-            **fields,
-            _NEW: field | {"description": _FORMAT},
-        },
-        "patternProperties": {"^US-[0-9]+$": field},
-        "required": ["version"],
-        "additionalProperties": not stories,
-    }
 
 
 def to_card(stories: Sequence[Story], version: int) -> Arguments:
@@ -132,13 +103,13 @@ def card_problems(args: Arguments) -> Problems:
             parse(text)
         except ValueError as error:
             found[name] = str(error)
-    return found if _texts(args) else {_NEW: "Keep at least one story, or reject the list."}
+    return found if _texts(args) else {NEW_STORY: "Keep at least one story, or reject the list."}
 
 
 def from_card(args: Arguments, shown: int) -> list[Story]:
     """The approved stories. One that was added gets the number after the `shown`."""
     return [
-        Story(id=f"US-{shown + 1}" if name == _NEW else name, status="approved", **parse(text).model_dump())
+        Story(id=f"US-{shown + 1}" if name == NEW_STORY else name, status="approved", **parse(text).model_dump())
         for name, text in _texts(args).items()
     ]
 

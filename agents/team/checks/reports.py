@@ -93,6 +93,11 @@ class Gate(_Report):
     checker_failed: bool = False
     """Whether the gate was not run because its checker crashed or reached a limit, and not for a fault in the code."""
 
+    @property
+    def headline(self) -> str:
+        """One line such as `coverage: failed, 72.5% (at least 80%)`."""
+        return f"{self.name}: {self.status}" + (f", {self.figure}" if self.figure else "")
+
 
 class LintRun(_Report):
     """The gates that run no code: complexity, lint, types and, if it is on, security."""
@@ -159,7 +164,7 @@ def _all_passed(gates: list[Gate]) -> bool:
 def _text(gates: list[Gate]) -> str:
     lines: list[str] = []
     for gate in gates:
-        lines.append(f"{gate.name}: {gate.status}" + (f", {gate.figure}" if gate.figure else ""))
+        lines.append(gate.headline)
         if gate.details and gate.details not in lines:
             lines.append(gate.details)
     return "\n".join(lines)

@@ -72,7 +72,7 @@ async def write_tests(step_run: StepRun) -> Move:
 async def run_gates(step_run: StepRun) -> Move:
     digest, files = await step_run.workspace.digest(), await step_run.workspace.contents()
     report = await unless_stopped(step_run.context.claim.stop, step_run.team.checker.gates(files))
-    lines = [f"{gate.name}: {gate.status}" + (f", {gate.figure}" if gate.figure else "") for gate in report.gates]
+    lines = [gate.headline for gate in report.gates]
     details = excerpt(report.text(), _MAX_REPORT_CHARS)
     written = report.markdown() if report.passed else f"{report.markdown()}\n\n{as_data('the gates', details)}"
     changes = {

@@ -1,6 +1,7 @@
 """From a brief to an approved design."""
 
 from agents.config.schema.team import APPROVE_ARCHITECTURE
+from agents.config.schema.team_cards import stories_schema
 from agents.team.artifacts import stories
 from agents.team.artifacts.results import Backlog, Clarification, Design, DesignReview
 from agents.team.documents import bullets
@@ -38,7 +39,7 @@ async def write_stories(step_run: StepRun) -> Move:
 async def approve_stories(step_run: StepRun) -> Move:
     proposed = step_run.task.stories
     args = stories.to_card(proposed, step_run.task.visits("approve_stories") + 1)
-    decided = await step_run.put_to_people("stories", args, stories.card_schema(proposed))
+    decided = await step_run.put_to_people("stories", args, stories_schema([story.id for story in proposed]))
     if isinstance(decided, Ran):
         approved = stories.from_card(decided.approval.call.args if decided.approval else args, len(proposed))
         return Move("stories_approved", "design", {"stories": approved})

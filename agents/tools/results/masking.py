@@ -61,7 +61,7 @@ class Mask:
         return value
 
     def _json(self, documents: list[str], path: str) -> str:
-        """Empty unless each document is an object or a list."""
+        """The JSON documents with their fields masked, one a line. Empty unless each is an object or a list."""
         try:
             values = [parsed(each) for each in documents]
             whole = all(isinstance(each, dict | list) for each in values)

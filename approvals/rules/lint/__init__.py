@@ -12,7 +12,7 @@ __all__ = ["Mistake", "lint"]
 
 
 def lint(tool: ToolPolicy, parameters: Schema, *, groups: Iterable[str], agents: Iterable[str]) -> Iterator[Mistake]:
-    """With `parameters` empty, as for a tool whose schema is not known yet, any argument passes."""
+    """The mistakes in a tool's rules. If `parameters` is empty (an unknown schema), any argument passes."""
     for name, total in tool.totals.items():
         yield from _total(name, total, parameters)
     yield from _conditions(tool, references.scope_of(tool, parameters, groups, agents))

@@ -29,7 +29,7 @@ class _Test:
     constants: frozenset[Fraction | str]
 
     def on(self, value: _Value) -> bool | None:
-        """None means that evaluation fails."""
+        """Whether the comparison holds for this value. None if evaluating it would fail."""
         if self.operator not in _ORDERS:
             return (value in self.constants) != (self.operator == "!=")
         bound = Fraction(next(iter(self.constants)))

@@ -68,7 +68,7 @@ class Report:
         return "; ".join(f"{self.people([edit.by])} changed {_changed(edit)}" for edit in call.edits)
 
     def remarks(self, call: PastCall) -> Iterator[str]:
-        """On its decision."""
+        """What else there is to say about how the call was decided."""
         if others := [who for who in call.approved_by if who not in call.decided_by]:
             yield f"approved earlier by {self.people(others)}"
         if call.gave_grant:
@@ -88,14 +88,17 @@ class Report:
         return (call.waited or 0) + max((self.made_at - datetime.fromisoformat(call.asked_at)).total_seconds(), 0)
 
     def rule_rows(self) -> Iterator[tuple[str, ...]]:
-        """Under `RULE_COLUMNS`."""
+        """One row for each rule, with the cells that `RULE_COLUMNS` names."""
         for (tool, rule), record in self.summary.rules.items():
             asked = [f"{count:,}" if record.asked else "" for count in (record.asked, record.approved_unedited)]
             waits = [duration(record.wait(share)) for share in (0.5, 0.9, 1)]
             yield str(record.number), tool, rule.name, f"{record.calls:,}", *asked, *waits, _text(rule)
 
     def candidates(self) -> list[tuple[str, RuleUsed, RuleRecord]]:
-        """For `allow`, the busiest first. "late" is no rule: it asks about a request that arrived after downtime."""
+        """The rules that could become `allow`, the busiest first.
+
+        "late" is no rule of the file: it asks about a request that arrived after downtime.
+        """
         found = [
             (tool, rule, record)
             for (tool, rule), record in self.summary.rules.items()
@@ -135,7 +138,7 @@ def moment(at: str) -> str:
 
 
 def duration(seconds: float | None) -> str:
-    """In its two largest units, such as "2h 5m"."""
+    """The time in its two largest units, such as "2h 5m"."""
     if seconds is None:
         return ""
     rest, parts = round(seconds), list[str]()

@@ -107,7 +107,7 @@ def _rows(file: TextIO) -> Iterator[tuple[int, Any]]:
 
 
 def _as_logged(cell: str) -> str:
-    """Without the apostrophe that kept a spreadsheet from evaluating it."""
+    """The cell without the apostrophe that kept a spreadsheet from evaluating it."""
     return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
 
 
@@ -131,7 +131,7 @@ def _parsed(text: str) -> Any:
 
 
 def _with_each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Of a repeated key, the hash would cover one value while a reader saw the other."""
+    """Refuses a repeated key, of which the hash would cover one value while a reader saw the other."""
     if len(found := dict(pairs)) != len(pairs):
         raise ValueError("a key is repeated")
     return found

@@ -49,7 +49,7 @@ class _Findings:
 
     @property
     def in_doubt(self) -> int:
-        """Not judged. A call that was erased has left the record for good, like one that retention removed."""
+        """How many calls could not be judged. Erased ones don't count: they have left the record for good."""
         unknown = (each for each in self.counts if each.kind is Kind.UNKNOWN and each.what != WAS_ERASED)
         return sum(self.counts[each] for each in unknown)
 

@@ -64,7 +64,7 @@ async def _pages(
 
 
 def _link(slack_url: str, conversation: str, cards: dict[str, str]) -> str:
-    """To the card on which people decided. For a call with no card on record, to its thread."""
+    """A link to the card on which people decided or, for a call with no card on record, to its thread."""
     match conversation.removeprefix(DIRECT_CALL).split(":"):
         case ["slack", _, home, thread, *_]:
             pass

@@ -202,7 +202,7 @@ def _report(reply: Reply, *, as_json: bool) -> None:
 
 
 def _say(text: str) -> None:
-    """On one line, since a CI system takes commands from the start of one."""
+    """Writes the text as one line, since a CI system takes commands from the start of a line."""
     try:
         print(_inert(" ".join(text.split())), file=sys.stderr, flush=True)
     except OSError:  # the terminal is gone, and the call must still be withdrawn
@@ -210,5 +210,5 @@ def _say(text: str) -> None:
 
 
 def _inert(text: str) -> str:
-    """With control characters spelled out, so that a terminal does not act on them."""
+    """The text with its control characters spelled out, so that a terminal does not act on them."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)

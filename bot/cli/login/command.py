@@ -32,7 +32,7 @@ _FOR_ITS_ISSUER = "{issuer_hash}/callback"
 
 
 def login(settings: Settings, config: Config, name: str, *, browser: bool) -> bool:
-    """False if the service or the person refused. Raises ConfigError."""
+    """Logs a connection in, and stores its tokens. False if the service or the person refused. Raises ConfigError."""
     logging.disable()  # the library's warnings repeat its errors
     known = connections_of(config)
     _require(name, known)
@@ -56,7 +56,7 @@ def login(settings: Settings, config: Config, name: str, *, browser: bool) -> bo
 
 
 def logout(settings: Settings, config: Config, name: str) -> None:
-    """Also removes the tokens of a connection that is no longer in the file."""
+    """Removes a connection's tokens, even if the connection is no longer in the file."""
     logging.disable()
 
     async def run(database: Database) -> str:

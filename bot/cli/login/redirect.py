@@ -71,7 +71,7 @@ async def awaiting_redirect(address: str) -> AsyncIterator[Redirect]:
 
 
 def open_browser(url: str) -> None:
-    """Only where there is a screen: elsewhere Python would start a text browser in this terminal."""
+    """Opens the address if there is a screen. Without one, Python would start a text browser in this terminal."""
     screen = sys.platform == "darwin" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
     if "BROWSER" in os.environ or (screen and "SSH_CONNECTION" not in os.environ):
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()

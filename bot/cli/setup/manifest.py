@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 
 from agents.config.loader import DEFAULT_PATH
 from agents.config.schema.commands import DEFAULT_SLASH_COMMAND, slash_name
-from agents.config.schema.models import is_http_url
 from agents.config.yaml.text import read_text
 from agents.config.yaml.tree import parse_tree
 from agents.config.yaml.variables import VariableError, expand
 from agents.config_types.errors import ConfigError
+from agents.proxies import is_web_address
 from bot.slack.client.manifest import EVENTS_PATH, as_yaml, manifest
 
 
@@ -36,7 +36,7 @@ def slash_command_in(path: Path | None, environ: Mapping[str, str]) -> str:
 def _request_url(address: str) -> str:
     """The request URL for the bot's public address, which may be given with or without the route's path."""
     address = address.strip()
-    if is_http_url(address) and address.isprintable() and not {"?", "#"} & set(address):
+    if is_web_address(address) and address.isprintable() and not {"?", "#"} & set(address):
         parts = urlsplit(address)
         if parts.scheme == "https" and parts.username is None:
             return address.rstrip("/").removesuffix(EVENTS_PATH) + EVENTS_PATH

@@ -129,7 +129,7 @@ class Scene:
         return next((each.args[argument] for each in reversed(self.earlier) if argument in each.args), None)
 
     def waiting_elsewhere(self, tool: str) -> dict[str, Arguments]:
-        """By id, the requests for this tool that wait in other threads of this direct message."""
+        """The requests for this tool that wait in other threads of this direct message, by id."""
         listed = _EARLIER_REQUEST.findall(self.system)
         return {request: json.loads(args) for request, name, args in listed if name == tool}
 

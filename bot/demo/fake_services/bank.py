@@ -1,6 +1,5 @@
 """A made-up bank with an HTTP API: three accounts, each with 90 days of card payments."""
 
-import hmac
 import secrets
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
@@ -8,7 +7,7 @@ from random import Random
 
 from aiohttp import web
 
-from bot.demo.fake_services.loopback import LoopbackServer
+from bot.demo.fake_services.loopback import LoopbackServer, error_reply, unauthorized
 
 _DAYS = 90
 _PAYMENTS_A_DAY = 2
@@ -72,7 +71,7 @@ class Bank(LoopbackServer):
             return refusal
         account, days, today = request.match_info["id"], request.query.get("days", ""), datetime.now(UTC)
         if days not in map(str, range(1, _DAYS + 1)):
-            return web.json_response({"error": f"days must be from 1 to {_DAYS}."}, status=422)
+            return error_reply(422, f"days must be from 1 to {_DAYS}.")
         listed = [
             {
                 "id": name,
@@ -89,17 +88,15 @@ class Bank(LoopbackServer):
         return web.json_response(listed)
 
     def _refusal(self, request: web.Request) -> web.Response | None:
-        authorization = request.headers.get("Authorization", "")
-        if not (authorization.isascii() and hmac.compare_digest(authorization, f"Bearer {self.token}")):
-            return web.json_response({"error": "The bearer token is missing or wrong."}, status=401)
+        if refused := unauthorized(request, self.token):
+            return refused
         if (account := request.match_info["id"]) not in self.accounts:
-            error = f"There is no account {account}. There are: {', '.join(self.accounts)}."
-            return web.json_response({"error": error}, status=404)
+            return error_reply(404, f"There is no account {account}. There are: {', '.join(self.accounts)}.")
         return None
 
 
 def _history(account: Account, first_id: int) -> dict[str, Payment]:
-    """By id, oldest first, and the same at every start."""
+    """The account's payments by id, oldest first. They are the same at every start."""
     random = Random(account.id)
     everyday = [
         Payment(

@@ -1,14 +1,13 @@
 """A made-up platform with an HTTP API: services that can be changed, and metrics that follow what they run."""
 
 import asyncio
-import hmac
 import secrets
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from aiohttp import web
 
-from bot.demo.fake_services.loopback import LoopbackServer
+from bot.demo.fake_services.loopback import LoopbackServer, error_reply, unauthorized
 from bot.demo.fake_services.prometheus import Sample
 
 
@@ -79,7 +78,7 @@ class Deployments(LoopbackServer):
             return refusal
         name = request.match_info["name"]
         if len(history := self.releases[name]) == 1:
-            return _error(409, f"{name} has no earlier release.")
+            return error_reply(409, f"{name} has no earlier release.")
         undone = history.pop()
         self.changes.append((name, f"Rolled back to {history[-1].version}"))
         return web.json_response({"name": name, "from": undone.version, "to": history[-1].version})
@@ -117,13 +116,8 @@ class Deployments(LoopbackServer):
         return web.Response(text="".join(f"{sample}\n" for sample in self.samples()))
 
     def _refusal(self, request: web.Request, also: Container[str] = ()) -> web.Response | None:
-        authorization = request.headers.get("Authorization", "")
-        if not (authorization.isascii() and hmac.compare_digest(authorization, f"Bearer {self.token}")):
-            return _error(401, "The bearer token is missing or wrong.")
+        if refused := unauthorized(request, self.token):
+            return refused
         if (name := request.match_info["name"]) not in self.releases and name not in also:
-            return _error(404, f"There is no deployment {name}. There are: {', '.join(self.releases)}.")
+            return error_reply(404, f"There is no deployment {name}. There are: {', '.join(self.releases)}.")
         return None
-
-
-def _error(status: int, message: str) -> web.Response:
-    return web.json_response({"error": message}, status=status)

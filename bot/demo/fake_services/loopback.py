@@ -1,5 +1,6 @@
-"""An HTTP server that only this machine can reach."""
+"""An HTTP server that only this machine can reach, and how the made-up services refuse a request."""
 
+import hmac
 from typing import Self
 
 from aiohttp import web
@@ -26,3 +27,15 @@ class LoopbackServer:
 
     async def __aexit__(self, *_: object) -> None:
         await self._runner.cleanup()
+
+
+def error_reply(status: int, message: str) -> web.Response:
+    return web.json_response({"error": message}, status=status)
+
+
+def unauthorized(request: web.Request, token: str) -> web.Response | None:
+    """The refusal for a request that does not carry this bearer token, or None if it does."""
+    authorization = request.headers.get("Authorization", "")
+    if authorization.isascii() and hmac.compare_digest(authorization, f"Bearer {token}"):
+        return None
+    return error_reply(401, "The bearer token is missing or wrong.")

@@ -1,6 +1,5 @@
 """A made-up shop with an HTTP API: something for the demo's agent to look up and to change."""
 
-import hmac
 import json
 import secrets
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from typing import Any, Literal
 from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
 
-from bot.demo.fake_services.loopback import LoopbackServer
+from bot.demo.fake_services.loopback import LoopbackServer, error_reply, unauthorized
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ class Shop(LoopbackServer):
     async def _show_order(self, request: web.Request) -> web.Response:
         order_id = request.match_info["order_id"]
         if (order := self.orders.get(order_id)) is None:
-            return _json(404, error=f"There is no order {order_id}.")
+            return error_reply(404, f"There is no order {order_id}.")
         return _json(
             200,
             id=order.id,
@@ -126,27 +125,27 @@ class Shop(LoopbackServer):
 
     async def _show_address(self, request: web.Request) -> web.Response:
         if (order_id := request.match_info["order_id"]) not in self.addresses:
-            return _json(404, error=f"No order {order_id} is on its way.")
+            return error_reply(404, f"No order {order_id} is on its way.")
         return _json(200, address=self.addresses[order_id].model_dump())
 
     async def _show_messages(self, request: web.Request) -> web.Response:
         return _json(200, messages=_MESSAGES.get(request.match_info["order_id"], []))
 
     async def _change_address(self, request: web.Request) -> web.Response:
-        if not self._has_token(request):
-            return _json(401, error="The bearer token is missing or wrong.")
+        if refused := unauthorized(request, self.token):
+            return refused
         try:
             asked = _AddressRequest.model_validate_json(await request.read())
         except ValidationError as error:
             return _invalid(error)
         if (order_id := request.match_info["order_id"]) not in self.addresses:
-            return _json(404, error=f"No order {order_id} is on its way.")
+            return error_reply(404, f"No order {order_id} is on its way.")
         self.addresses[order_id] = asked.address
         return _json(200, status="redirected")
 
     async def _refund(self, request: web.Request) -> web.Response:
-        if not self._has_token(request):
-            return _json(401, error="The bearer token is missing or wrong.")
+        if refused := unauthorized(request, self.token):
+            return refused
         try:
             asked = _RefundRequest.model_validate_json(await request.read())
         except ValidationError as error:
@@ -154,11 +153,11 @@ class Shop(LoopbackServer):
 
         # Nothing is awaited from here on, so two refunds cannot both pass the check of the balance.
         if (order := self.orders.get(asked.order_id)) is None:
-            return _json(404, error=f"There is no order {asked.order_id}.")
+            return error_reply(404, f"There is no order {asked.order_id}.")
         if order.status == "cancelled":
-            return _json(409, error=f"Order {order.id} was cancelled, so it cannot be refunded.")
+            return error_reply(409, f"Order {order.id} was cancelled, so it cannot be refunded.")
         if asked.amount > (balance := self.refundable(order)):
-            return _json(422, error=f"Only {balance:.2f} of order {order.id} can still be refunded.")
+            return error_reply(422, f"Only {balance:.2f} of order {order.id} can still be refunded.")
         key = request.headers.get("Idempotency-Key")
         self.refunds.append(Refund(order.id, asked.amount, asked.reason, key, asked.account))
         refund_id = f"R-{len(self.refunds)}"
@@ -166,14 +165,10 @@ class Shop(LoopbackServer):
             201, refund_id=refund_id, order_id=order.id, amount=asked.amount, refundable=self.refundable(order)
         )
 
-    def _has_token(self, request: web.Request) -> bool:
-        authorization = request.headers.get("Authorization", "")
-        return authorization.isascii() and hmac.compare_digest(authorization, f"Bearer {self.token}")
-
 
 def _invalid(error: ValidationError) -> web.Response:
     problem = error.errors()[0]
-    return _json(422, error=f"{problem['loc'][0] if problem['loc'] else 'body'}: {problem['msg']}.")
+    return error_reply(422, f"{problem['loc'][0] if problem['loc'] else 'body'}: {problem['msg']}.")
 
 
 def _json(status: int, /, **fields: Any) -> web.Response:

@@ -18,7 +18,7 @@ def number_of(member: Approval, approval: Approval) -> int:
 
 
 def tally(batch: Sequence[Approval]) -> str:
-    """Such as "9 done, 1 failed, 2 rejected"."""
+    """Counts a batch's calls by how they stand, such as "9 done, 1 failed, 2 rejected"."""
     counts = Counter(sorted(map(state, batch), key=lambda word: word != "done"))
     return ", ".join(f"{count} {word}" for word, count in counts.items())
 

@@ -7,7 +7,7 @@ _MAX_NAMED = 8
 
 
 def usage(label: str, command: CommandEntry, parameters: Schema) -> str:
-    """Such as `/signoff refund ORDER_ID AMOUNT [reason=…]`, where `label` is `/signoff refund`."""
+    """How to type the command, such as `/signoff refund ORDER_ID [reason=…]`, where `label` is `/signoff refund`."""
     required = parameters.get("required", ()) if parameters else command.args
     others = sorted(
         (name for name in parameters.get("properties", {}) if name not in command.args),

@@ -9,7 +9,7 @@ MAX_COPIES = 20
 
 
 def reach_remarks(approval: Approval) -> dict[str, str]:
-    """Plain text, by its label."""
+    """What keeps a waiting card from reaching its approvers, as plain text under labels."""
     reach = approval.reach
     if approval.status is not Status.PENDING:
         return {}
@@ -25,7 +25,7 @@ def reach_remarks(approval: Approval) -> dict[str, str]:
 
 
 def too_few_text(approval: Approval) -> str:
-    """Empty unless the quorum is known to be out of reach."""
+    """Says that too few approvers are left. Empty unless the quorum is known to be out of reach."""
     terms, able = approval.terms, approval.reach.too_few
     if able is None or approval.status is not Status.PENDING:
         return ""

@@ -23,7 +23,7 @@ _IN_A_DM = {
 
 
 def warnings(approval: Approval) -> list[str]:
-    """Plain text, the gravest first. Only a card that is still to be decided has any."""
+    """Warnings of related calls, as plain text, the gravest first. Only a card that is still to be decided has any."""
     if approval.status is not Status.PENDING:
         return []
     return [*(_warning(each, approval) for each in approval.related), *untrusted_values(approval)]

@@ -17,7 +17,7 @@ _short_code = partial(shown_code, limit=60)
 
 
 def text(on_card: Sequence[Approval], *, live: bool) -> str:
-    """For a card with these approvals, in mrkdwn. Empty if it has nothing to do with a grant."""
+    """What a card with these approvals says of grants, in mrkdwn. Empty if it has nothing to do with one."""
     lead = leading([each for each in on_card if not each.uncertain] or on_card).changed(together=tuple(on_card))
     offer = grant_text.offer(lead, _short_code, addressed) if live else ""
     lines = [*filter(None, dict.fromkeys([offer, *map(given, on_card), *map(_use, on_card)]))]

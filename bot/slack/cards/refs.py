@@ -20,7 +20,7 @@ class Ref(Seen):
 
     @classmethod
     def to(cls, approval: Approval) -> "Ref":
-        """For an approval that was read with its batch, it names each call that is in the same state."""
+        """A reference to the approval and, if it was read with its batch, to each call there in the same state."""
         return cls.of(*approval.decided_together)
 
     @classmethod

@@ -115,7 +115,7 @@ class SlackDirectory:
             raise LookupFailed(f"I couldn't look up {question}") from error
 
     async def _call(self, method: str, age: float, fresh: bool, *, wait: bool = True, **arguments: str) -> Payload:
-        """With `wait` it waits out rate limits: here and not in the shared call, so that cancelling ends the wait."""
+        """Calls Slack. With `wait`, it waits out rate limits: here, so that cancelling the caller ends the wait."""
         while True:
             try:
                 return await self._shared_call(method, age, fresh, arguments)

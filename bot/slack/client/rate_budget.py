@@ -76,7 +76,7 @@ class RateBudget:
         return time.monotonic() - self._last_updates[0] < self._minute
 
     def close(self, limit: str, seconds: float) -> None:
-        """For this process alone."""
+        """Keeps this process, though not other replicas, from using the limit for so many seconds."""
         self._closed_until[limit] = time.monotonic() + seconds
 
     def closed_for(self, limit: str) -> float:
@@ -108,7 +108,7 @@ class RateBudget:
         return False
 
     async def wait_to_spend(self, method: str) -> None:
-        """For an optional call that would rather be slow than be skipped."""
+        """Waits until the budget admits an optional call that would rather be slow than be skipped."""
         while not await self.spend(method):  # noqa: ASYNC110
             await asyncio.sleep(max(self.closed_for(f"optional {method}"), self._interval(method)))
 

@@ -112,5 +112,5 @@ class Sharing:
 
 
 def _is_channel(place: str) -> bool:
-    """False for a direct message, where `people` in signoff.yaml decides whether its one reader is served."""
+    """Whether the place is a channel. In a direct message, `people` in signoff.yaml decides who is served."""
     return place.startswith(("C", "G"))

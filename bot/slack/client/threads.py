@@ -44,7 +44,7 @@ def read(api: SlackApi, channel: str, thread_ts: str | None, **options: Any) -> 
 
 
 async def exists(api: SlackApi, channel: str, thread_ts: str) -> bool:
-    """False once the thread's first message has been deleted, with no reply left. Raises SlackUnavailable."""
+    """Whether the thread is still there: its first message, or any reply. Raises SlackUnavailable."""
     try:
         await api.call("conversations.replies", channel=channel, ts=thread_ts, limit=1)
     except SlackRefused as refusal:

@@ -39,7 +39,7 @@ class Opened(BaseModel):
 
 
 def command_form(incomplete: Incomplete) -> View | None:
-    """None if what was typed, or an argument that is missing, is too much for a form."""
+    """A form for finishing a command. None if what was typed, or a missing argument, is too much for a form."""
     command, given = incomplete.command, incomplete.given
     opened = Opened(
         channel=command.place.id, prefix=command.prefix, name=command.name, args=given.args, tool=_digest(command)

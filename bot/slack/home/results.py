@@ -22,7 +22,7 @@ async def as_seen_by(directory: SlackDirectory, user: str, approval: Approval) -
 
 
 async def _can_see_card(directory: SlackDirectory, user: str, approval: Approval) -> bool:
-    """False if Slack won't say."""
+    """Whether the person can open the card's channel. False if Slack won't say."""
     place = approval.call.place
     if user == approval.call.requester.id:
         return True

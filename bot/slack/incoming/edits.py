@@ -18,7 +18,7 @@ from storage.database import Transaction
 
 
 async def record_edit(slack: Workspace, secrets: Secrets, event: Payload) -> None:
-    """For an event with a `previous_message`. Nothing is kept of a message that no agent was given."""
+    """Stores the edit that the event reports. Nothing is kept of a message that no agent was given."""
     previous = child(event, "previous_message")
     before, after = (clean(secrets.mask(content.typed_text(each))) for each in (previous, child(event, "message")))
     author, ts = clean(string(previous, "user")), timestamp_in(previous, "ts")

@@ -24,7 +24,7 @@ def editable_arguments(approval: Approval) -> list[Part]:
 
 
 def parts_for(args: Arguments, schema: Schema) -> list[Part]:
-    """In the schema's order. If not all fit, those that have a value come first, and nested ones stay JSON."""
+    """The form's parts, in the schema's order. If not all fit, those with a value win, and nested ones stay JSON."""
     slots = _slots(args, schema)
     chosen: dict[str, Part] = {}
     sizes: dict[str, tuple[int, int]] = {}

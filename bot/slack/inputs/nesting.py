@@ -112,7 +112,7 @@ class _TooLarge(Exception):
 
 
 def opened(slot: Slot) -> Group | Rows | None:
-    """None if the argument is not nested, or has more values than a form could hold."""
+    """A nested argument as one input for each value. None if it is not nested, or has too many for a form."""
     try:
         part = _Opener().open(slot, unset=0)
     except _TooLarge:

@@ -55,7 +55,7 @@ def bolt_app(
 
     @app.error
     async def on_error(error: Exception) -> None:
-        """Nothing is acknowledged. An outage meets every event, so it gets one line and no traceback."""
+        """Logs a listener's error, and acknowledges nothing. An outage meets every event, so it gets no traceback."""
         if isinstance(error, DatabaseUnavailable):
             log.warning("An event is not acknowledged. The database is unavailable: %s", error)
         else:

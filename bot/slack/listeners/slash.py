@@ -122,7 +122,7 @@ class SlashCommands:
         return person, Place(id=channel, dm=is_dm(channel), shared=shared is not False)
 
     async def _can_post(self, channel: str) -> bool:
-        """True if Slack won't say, since posting the command's message settles it before anything runs."""
+        """Whether the bot can post in the channel. True if Slack won't say: posting settles it before anything runs."""
         try:
             found = child(await self._api.call_now("conversations.info", channel=channel), "channel")
         except SlackRefused as refusal:

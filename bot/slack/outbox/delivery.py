@@ -79,7 +79,7 @@ class Delivery:
         return False
 
     def entry(self, key: str | None, item: Item, **options: Any) -> NewEntry:
-        """Without a key, it is never taken for a repeat."""
+        """An outbox entry for the job's conversation. One without a key is never taken for a repeat."""
         conversation = self.job.claim.conversation
         entry = NewEntry(conversation, key or secrets.token_hex(8), item, channel_of(conversation), self.person)
         return replace(entry, **options)

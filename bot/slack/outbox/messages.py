@@ -89,7 +89,7 @@ async def send_status(attempt: Attempt, status: Status) -> None:
 
 
 async def _complete_draft(attempt: Attempt, text: Text, ts: str) -> bool:
-    """False if the draft has to give way to a new message. A draft is tried once, as a stream does not last."""
+    """Gives the draft its final text, in one try since a stream does not last. False if a new message is needed."""
     key, thread = attempt.entry.key, attempt.thread
     if attempt.uncertain:
         return await attempt.find(key, thread.channel, thread.ts) == ts

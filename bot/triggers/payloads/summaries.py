@@ -35,13 +35,13 @@ def of_webhook(alerts: Iterable[Alert], secrets: Secrets) -> tuple[AlertSummary,
 
 
 def of_message(text: str) -> tuple[AlertSummary, ...]:
-    """For an alert in Slack, whose labels are written like `severity=critical` or `*Severity:* critical`."""
+    """Summarises an alert in Slack, whose labels are written like `severity=critical` or `*Severity:* critical`."""
     labels = ((name.lower(), value) for name, value in _LABEL_IN_TEXT.findall(text))
     return tuple(_summaries(text.strip().partition("\n")[0], labels))
 
 
 def _labels(alert: Alert) -> Iterator[tuple[str, str]]:
-    """Without `labels`, any field counts as one, and so does a tag like "env:prod"."""
+    """The alert's `labels`. If it has none, any field counts as one, and so does a tag like "env:prod"."""
     labels = child(alert.fields, "labels")
     for path, value in leaves(labels or alert.fields):
         if not labels and path.casefold().endswith(("tags", "scope")):

@@ -6,9 +6,8 @@ from urllib.parse import urlsplit
 from pydantic import StrictBool, StringConstraints, field_validator, model_validator
 
 from agents.config_types.section import Section
-from agents.config_types.values import Text
+from agents.config_types.values import Text, WebAddress
 from agents.proxies import is_loopback
-from agents.tools.kinds.http.lookup import WebAddress
 from agents.tools.templates import Word
 
 Scope = Annotated[str, StringConstraints(pattern=r"^[!#-\[\]-~]+$")]

@@ -12,12 +12,11 @@ from agents.config.schema.rules.guarded import Guarded
 from agents.config.schema.rules.restrictions import restricted
 from agents.config.schema.tools.tool import Size
 from agents.config_types.section import Name, Section
-from agents.config_types.values import Duration
+from agents.config_types.values import Duration, WebAddress
 from agents.secrets import in_url
 from agents.tools.base import DeclarationError
 from agents.tools.credentials import credentials_in_headers, logins_in
 from agents.tools.kinds.command.kind import Command, Variable, Words
-from agents.tools.kinds.http.lookup import WebAddress
 from agents.tools.templates import Template, Word, from_environment
 from approvals.rules.patterns import is_pattern, wider_than
 

@@ -8,9 +8,8 @@ from pydantic import Field, field_validator
 from agents.config.schema.rules.guarded import Guarded
 from agents.config.schema.tools.tool import Size, ToolEntry
 from agents.config_types.section import Name, Section
-from agents.config_types.values import Duration, Text
+from agents.config_types.values import Duration, Text, WebAddress
 from agents.tools.kinds.http.kind import FieldPath
-from agents.tools.kinds.http.lookup import WebAddress
 from agents.tools.schemas.parameters import object_of
 from agents.tools.templates import Word
 from approvals.types import Schema

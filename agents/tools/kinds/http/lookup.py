@@ -1,29 +1,15 @@
 """Reads a JSON document from a service whose API a built-in kind knows."""
 
 from collections.abc import Mapping
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-from pydantic import AfterValidator, BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError
 from yarl import URL
 
-from agents.config_types.values import Text
 from agents.tools.base import ToolFailed
 from agents.tools.kinds.http.client import Client, Request
 
 Shape = TypeVar("Shape", bound=BaseModel)
-
-
-def _web_address(text: str) -> str:
-    try:
-        url = URL(str(text))
-    except ValueError:
-        url = URL()
-    if url.scheme not in ("http", "https") or not url.host or any(map(str.isspace, text)):
-        raise ValueError("expected an address that starts with http:// or https:// and has no spaces.")
-    return text
-
-
-WebAddress = Annotated[Text, AfterValidator(_web_address)]
 
 
 async def look_up(

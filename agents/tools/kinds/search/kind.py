@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 from pydantic import Field, StrictInt
 
 from agents.config_types.section import Section
+from agents.config_types.values import WebAddress
 from agents.secrets import in_url
 from agents.tools.base import Declaration, DeclarationError, Invocation, Kind, Runner, Signature
 from agents.tools.kinds.http.client import Client, open_client
-from agents.tools.kinds.http.lookup import WebAddress
 from agents.tools.kinds.search.services import Brave, Page, Searxng
 from agents.tools.schemas.parameters import built_in_schema
 from approvals.arguments import Problems

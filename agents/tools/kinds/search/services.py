@@ -7,10 +7,10 @@ from pydantic import BaseModel
 from yarl import URL
 
 from agents.config_types.section import Section
-from agents.config_types.values import Text
+from agents.config_types.values import Text, WebAddress
 from agents.tools.base import NotReached, ToolFailed
 from agents.tools.kinds.http.client import Client
-from agents.tools.kinds.http.lookup import WebAddress, look_up
+from agents.tools.kinds.http.lookup import look_up
 
 
 @dataclass(frozen=True)

@@ -184,7 +184,7 @@ class _Target:
 
     @classmethod
     def of(cls, statement: Statement) -> Self | None:
-        """None for any other statement. The server has already found it to be valid."""
+        """Takes apart an INSERT, UPDATE or DELETE that the server has found valid. None for any other statement."""
         tokens, words, text = statement.tokens, [*statement.words, ""], statement.bare
         outer = _outer_words(tokens)
         start = min((outer[verb] for verb in _VERBS if verb in outer), default=-1)

@@ -36,7 +36,7 @@ class Statement:
 
     @property
     def tokens(self) -> list[Token]:
-        """Without comments or trailing semicolons."""
+        """The statement's tokens, without comments or trailing semicolons."""
         tokens = [token for token in _TOKEN.finditer(self.text) if not token["comment"]]
         while tokens and tokens[-1][0] == ";":
             tokens.pop()

@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 from yarl import URL
 
 from agents.config_types.section import Section
-from agents.config_types.values import Text
+from agents.config_types.values import Text, WebAddress
 from agents.tools.base import Declaration, Invocation, Kind, Runner, Signature
 from agents.tools.kinds.http.client import Client, open_client
-from agents.tools.kinds.http.lookup import WebAddress, look_up
+from agents.tools.kinds.http.lookup import look_up
 from agents.tools.kinds.weather.forecast import CURRENT, DAILY, SKY, Forecast
 from agents.tools.kinds.weather.places import Matches, Place, find
 from agents.tools.schemas.parameters import built_in_schema

@@ -36,7 +36,7 @@ class EventDelivery:
         return await self._once("interactive", payload, accepts=payload.get("type") == "view_submission")
 
     async def send_command(self, payload: Json) -> Json | None:
-        """Likewise for a slash command, which Slack does not retry either."""
+        """Sends a slash command once, since Slack does not retry one. Returns the bot's acknowledgement, if any."""
         return await self._once("slash_commands", payload, accepts=True)
 
     async def close(self) -> None:

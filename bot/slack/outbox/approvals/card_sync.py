@@ -83,9 +83,7 @@ class CardSync:
         `post_in` channel, the neighbours are other conversations' cards.
         """
         async with self._database.statements() as tx:
-            turn = [
-                *map(Approval.model_validate, await rows.of_turn(tx, approval.call.conversation, approval.call.turn))
-            ]
+            turn = await batches.in_turn_of(tx, approval.call)
             presses = [(each.pressed_at, each) for each in turn if each.pressed_at]
             if not presses:
                 return 0
@@ -232,7 +230,7 @@ def deciding_channel(approval: Approval) -> str | None:
 
 
 def _must_be_current(approval: Approval, channel: str) -> bool:
-    """True of the card on which people decide, and of the one that tells the thread how it ended."""
+    """Whether this is the card on which people decide, or the one that tells the thread how it ended."""
     if approval.status is Status.PENDING:
         return channel == deciding_channel(approval)
     return channel == _thread_channel(approval) and approval.status.has_ended

@@ -46,7 +46,7 @@ class CardWriter:
         return str(await self._send(post, await self.attempt.groups_to_mention(self.approval.terms.approvers)))
 
     async def update(self, channel: str, ts: str) -> bool:
-        """False if Slack will not update that card."""
+        """Redraws the card in this message. False if Slack will not update it."""
         if await self._waits_for_outcome():
             raise TryLater("the call's outcome", _OUTCOME_POLL)
         groups = await self.attempt.slack.directory.group_ids(self.approval.terms.approvers)

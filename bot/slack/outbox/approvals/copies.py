@@ -125,7 +125,7 @@ class CardCopies:
             await writer.update(channel, ts)
 
     async def _copies(self, attempt: Attempt, card: str) -> dict[str, tuple[Stored, Copy]]:
-        """By the person whom each is for."""
+        """The card's copies in the outbox, by the person whom each is for."""
         async with self._deps.database.statements() as tx:
             stored = await copies_of(tx, attempt.entry.conversation, card)
         return {each.person: (each, Copy.model_validate(each.payload)) for each in stored}

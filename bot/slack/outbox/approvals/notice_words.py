@@ -11,7 +11,7 @@ VOTE_CLEARED = "this has changed, so your approval no longer counts and it needs
 
 
 def must_vote_again(approval: Approval, told: int) -> list[str]:
-    """Those whose votes were cleared, after the first `told` of these, and who could vote but have not since."""
+    """The people whose votes were cleared, but for the first `told` of them, who could vote again and have not."""
     voted, requester = {vote.user for vote in approval.votes}, approval.call.requester.id
     cleared = approval.cleared_votes[told:] if approval.status is Status.PENDING else ()
     able = (vote.user for vote in cleared if may_vote(Membership(vote.user, vote.groups), approval.terms, requester))
