@@ -1,8 +1,10 @@
 """Everything the stand-in remembers: people, channels, messages, sessions and views."""
 
+import asyncio
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -137,7 +139,7 @@ class Workspace:
         """Each person's Home tab, by user id."""
         self.statuses: dict[tuple[str, str], list[str]] = {}
         """Each status that a thread's session has had, by channel and root."""
-        self.watchers: set[Callable[[], None]] = set()
+        self._watchers: set[asyncio.Event] = set()
         self.observers: set[Callable[[Message | View], object]] = set()
         """Each is given every message that is added, removed or written by the app, and every modal that opens."""
         self._by_ts: dict[tuple[str, str], Message] = {}
@@ -234,9 +236,26 @@ class Workspace:
         seconds, microseconds = divmod(self._last_microsecond, 1_000_000)
         return f"{seconds}.{microseconds:06d}"
 
+    @contextmanager
+    def watching(self) -> Iterator[asyncio.Event]:
+        """An event that every change sets, for the length of the block."""
+        self._watchers.add(changed := asyncio.Event())
+        try:
+            yield changed
+        finally:
+            self._watchers.discard(changed)
+
+    async def first_from_bot(self, channel: str, wanted: Callable[[Message], bool]) -> Message:
+        """Waits until the channel's history has a message of the bot's that is `wanted`."""
+        with self.watching() as changed:
+            while not (found := [each for each in self.history(channel) if each.is_from_bot and wanted(each)]):
+                await changed.wait()
+                changed.clear()
+        return found[0]
+
     def changed(self, subject: Message | View | None = None) -> None:
-        for watcher in self.watchers:
-            watcher()
+        for watcher in self._watchers:
+            watcher.set()
         if subject:
             for observer in self.observers:
                 observer(subject)

@@ -52,23 +52,17 @@ class Say(Action):
         """Gives the ts of the message that the bot posts for it. None if it answers privately or with a form."""
         if self.files:
             raise Refused("A slash command can't have files.")
-        workspace, changed = sandbox.workspace, asyncio.Event()
+        workspace = sandbox.workspace
         since, forms = workspace.next_ts(), len(workspace.views)
         await sandbox.people.command(self.user, self.channel, self.text, self.thread)
         if len(workspace.views) > forms or any(note.ts > since for note in workspace.ephemerals):
             return None
-        workspace.watchers.add(changed.set)
-        try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_THREAD_WITHIN):
-                    while True:
-                        for message in workspace.history(self.channel):
-                            if message.ts > since and message.is_from_bot and self.user in message.pings:
-                                return message.ts
-                        await changed.wait()
-                        changed.clear()
-        finally:
-            workspace.watchers.discard(changed.set)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_THREAD_WITHIN):
+                posted = await workspace.first_from_bot(
+                    self.channel, lambda each: each.ts > since and self.user in each.pings
+                )
+                return posted.ts
         return None
 
 

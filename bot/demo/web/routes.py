@@ -144,17 +144,13 @@ class _Routes:
             "firstChannel": page.channel,
             "picker": page.picker and page.picker.shown(),
         }
-        changed = asyncio.Event()
-        self._workspace.watchers.add(changed.set)
-        try:
+        with self._workspace.watching() as changed:
             while True:
                 changed.clear()
                 is_online = await self._sandbox.event_delivery.listeners() > 0
                 await socket.send_json({**fixed, **screen(self._sandbox, person), "botIsOnline": is_online})
                 await asyncio.sleep(_FRAME_SECONDS)  # a burst of changes becomes one update
                 await changed.wait()
-        finally:
-            self._workspace.watchers.discard(changed.set)
 
     async def _feed_panels(self, socket: web.WebSocketResponse) -> None:
         shown = None

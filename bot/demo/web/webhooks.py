@@ -35,18 +35,12 @@ class WebhookSender:
             raise Refused("The bot is not listening for that webhook yet.")
         url = f"{self._address}/hooks/{webhook.trigger}"
         headers = {"Authorization": f"Bearer {self._tokens[webhook.trigger]}"}
-        before, changed = {each.ts for each in workspace.history(channel)}, asyncio.Event()
-        workspace.watchers.add(changed.set)
+        before = {each.ts for each in workspace.history(channel)}
         try:
             async with asyncio.timeout(_POST_SECONDS), aiohttp.ClientSession(raise_for_status=True) as session:
                 async with session.post(url, json=webhook.body, headers=headers) as reply:
                     if (result := (await reply.json())["result"]) != "started":
                         raise Refused(f'The bot answered "{result}", so no new investigation starts.')
-                while not (new := {each.ts for each in workspace.history(channel) if each.is_from_bot} - before):
-                    changed.clear()
-                    await changed.wait()
-                return min(new)
+                return (await workspace.first_from_bot(channel, lambda each: each.ts not in before)).ts
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Refused(f"The webhook led to no message ({type(error).__name__}).") from None
-        finally:
-            workspace.watchers.discard(changed.set)
