@@ -38,6 +38,7 @@ LATE_AFTER = 120.0
 _DAY = 86400.0
 _LOOK_UP_WITHIN = 1.5
 _ONE_REFUSAL_IN = 60.0
+_ABOUT_REPLIES = {"reply_count", "reply_users", "reply_users_count", "latest_reply"}
 _BY_AN_APP = (
     "The app or workflow %s mentioned the bot in %s. Only people's messages are answered: "
     "to act on an app's, name it under `triggers` in signoff.yaml"
@@ -72,6 +73,8 @@ class Events:
     async def receive(self, body: Payload, *, late: bool = False) -> None:
         """Handles one event. Slack is acknowledged when this returns, and sends the event again if this raises."""
         event = child(body, "event")
+        if _only_gained_a_reply(event):
+            return
         if event.get("type") == "agent_session_stopped" and event.get("thread_ts"):
             thread = Thread(self._slack.me.team, event["channel"], event["thread_ts"])
             pressed_at = float(event["event_ts"]) if late else None
@@ -103,7 +106,7 @@ class Events:
         return count
 
     async def _changed(self, body: Payload, late: bool) -> None:
-        """Handles an edit or a link's preview. Slack also reports a change when a message gains a reply."""
+        """Handles an edit or a link's preview."""
         before, after = (parse_part(body, part, self._slack.me) for part in ("previous_message", "message"))
         if before and before.command and (after is None or after.command != before.command):
             await self._withdraw_command(before)  # first, since the edited text may yet begin a call of its own
@@ -257,6 +260,12 @@ class Events:
     def _would_be_on_record(self, message: Incoming) -> bool:
         """Whether the message is recent enough that, had it been answered, retention would not have removed its job."""
         return self._inbox.time() - float(message.ts) < _DAY
+
+
+def _only_gained_a_reply(event: Payload) -> bool:
+    """Slack reports each reply as a change to the thread's first message too."""
+    before, after = child(event, "previous_message"), child(event, "message")
+    return bool(before) and all(before.get(key) == after.get(key) for key in {*before, *after} - _ABOUT_REPLIES)
 
 
 def _key(channel: str, ts: str) -> str:
