@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from bot.cli import early_imports
 from bot.cli.commands.options import File, NoBrowser, config_of, installation_of, settings_of
 
 app = typer.Typer()
@@ -16,6 +17,7 @@ DEFAULT_PORT = 8765
 @app.command()
 def run(config: File = None) -> None:
     """Run the bot."""
+    early_imports.httpx_without_its_command_line()
     from bot.cli.serving import run_bot
     from bot.timings import Timings
 

@@ -8,7 +8,7 @@ UNUSED = {
     *("agents.team.graph", "bot.http.api.routes", "bot.http.mcp", "bot.demo", "bot.doctor", "bot.terminal"),
     *("alembic", "psycopg", "mcp", "cel", "opentelemetry.exporter.otlp"),
     *("anthropic", "google.genai", "boto3"),
-    *("PIL", "pypdf", "openpyxl", "mammoth"),
+    *("PIL", "pypdf", "openpyxl", "mammoth", "rich", "pygments"),
 }
 
 
