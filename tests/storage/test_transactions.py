@@ -75,3 +75,14 @@ async def test_one_lost_connection_renews_them_all(postgres_url, how):
             async with getattr(database, how)() as tx:
                 await tx.scalar(COUNT)
         assert await use_all() == [0] * POOL_SIZE
+
+
+async def test_a_result_says_which_rows_a_statement_changed_or_returned(database):
+    async with database.transaction() as tx:
+        assert (await tx.execute(text("DELETE FROM requests"))).rowcount == 0
+        await tx.execute(ADD, [request("a"), request("b"), request("c")])
+        change = text("UPDATE requests SET digest = 'new' WHERE id = :id")
+        await tx.execute(change, [{"id": "a"}, {"id": "b"}, {"id": "none"}])
+        assert (await tx.execute(text("UPDATE requests SET created_at = 2 WHERE digest = 'new'"))).rowcount == 2
+        removed = await tx.execute(text("DELETE FROM requests WHERE digest = 'new' RETURNING id"))
+        assert (list(removed.keys()), sorted(removed.scalars())) == (["id"], ["a", "b"])
