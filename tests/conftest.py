@@ -33,6 +33,11 @@ def pytest_addoption(parser):
     parser.addoption("--every-database", action="store_true", help="Run more of the scenarios on PostgreSQL too.")
 
 
+def pytest_collection():
+    """Imports make little garbage, and looking for it takes a sixth of their time."""
+    gc.set_threshold(200_000, 100, 100)
+
+
 def pytest_collection_finish():
     """Or every collection of garbage would walk all the libraries again."""
     gc.freeze()

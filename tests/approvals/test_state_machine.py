@@ -7,9 +7,10 @@ Triggers in the database note each status that is written, so that a write which
 import asyncio
 import json
 import os
+import sqlite3
 import tempfile
 from collections import Counter
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cache, partial
@@ -199,6 +200,7 @@ class Life(RuleBasedStateMachine):
         Path(folder, "db").write_bytes(watched_database())
         self.database = Database(f"sqlite:///{folder}/db")
         self.stack.push_async_callback(self.database.close)
+        self.reader = self.stack.enter_context(closing(sqlite3.connect(f"{folder}/db", isolation_level=None)))
         self.holding = self.runner.run(self.stack.enter_async_context(AsyncExitStack()))
         self.claim_anew()
         self.people = People(finance=["UA", "UB", REQUESTER, "UGUEST"])
@@ -216,13 +218,8 @@ class Life(RuleBasedStateMachine):
         self.runner.run(self.holding.aclose())
         self.claim = self.runner.run(self.holding.enter_async_context(Inbox(self.database, lease=1e6).hold("c")))
 
-    def sql(self, *statements):
-        async def run():
-            async with self.database.transaction() as tx:
-                results = [await tx.execute(text(statement)) for statement in statements]
-                return results[-1].all() if results[-1].returns_rows else []
-
-        return self.runner.run(run())
+    def sql(self, query):
+        return self.reader.execute(query).fetchall()
 
     @invariant()
     def only_legal_moves_are_made(self):
@@ -845,11 +842,11 @@ def test_no_move_leads_out_of_an_ending():
     [
         ("break_glass.refusal", lambda *_: "", "too early"),
         ("break_glass.refusal_by_rules", lambda *_: "", "overrode today's rule"),
-        ("pages.objection", AsyncMock(return_value=""), "It was decided"),
+        ("on_call.pages.objection", AsyncMock(return_value=""), "It was decided"),
     ],
 )
 def test_the_judge_notices_an_on_call_check_that_is_missing(monkeypatch, check, broken, noticed):
-    monkeypatch.setattr(f"approvals.on_call.{check}", broken)
+    monkeypatch.setattr(f"approvals.{check}", broken)
     if check == "break_glass.refusal":  # today's rule has the same wait
         monkeypatch.setattr("approvals.break_glass.waited", lambda *_: HOUR)
     with pytest.raises(AssertionError, match=noticed):

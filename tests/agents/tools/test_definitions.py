@@ -5,8 +5,6 @@ import re
 
 import pytest
 from jsonschema import Draft202012Validator
-from langchain_anthropic import ChatAnthropic
-from langchain_google_genai._function_utils import convert_to_genai_function_declarations
 
 from agents.tools.base import Runner, Tool
 from agents.tools.schemas.definitions import definitions, with_own_names
@@ -80,6 +78,10 @@ def check_for_gemini(schema):
 
 @pytest.mark.parametrize(("field", "value"), ODD_FIELDS.values(), ids=ODD_FIELDS)
 def test_the_copy_is_portable_and_takes_what_the_tool_takes(field, value):
+    # Not at the top: they take seconds, and every process of a run collects this file.
+    from langchain_anthropic import ChatAnthropic
+    from langchain_google_genai._function_utils import convert_to_genai_function_declarations
+
     offered = definitions([tool({"properties": {"a": field, "never": False}, "$defs": {"node": NODE} | LAYERS})])
     parameters = offered[0]["function"]["parameters"]
     check_portable(parameters)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.async_api import async_playwright, expect
 
-PROGRAM_NAMES = ("chromium", "chromium-browser", "google-chrome")
+PROGRAM_NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")  # the lightest first
 OFFLINE_FLAGS = [
     "--disable-gpu",
     "--disable-quic",

@@ -104,7 +104,8 @@ def running_postgres(programs, disk=None, **changed_settings):
             if disk:
                 hand_over(disk)
             initdb = [programs / "initdb", "-D", data, "-U", "signoff", "-E", "UTF8", "--no-sync"]
-            if subprocess.run([*initdb, "--auth=password", "--pwfile=password"], **options).returncode:
+            # With SCRAM, hashing the password would be much of the cost of a connection.
+            if subprocess.run([*initdb, "--auth=md5", "--pwfile=password"], **options).returncode:
                 raise RuntimeError(f"initdb failed:\n{log.read_text()}")
             settings = [f"--{setting}={value}" for setting, value in (SETTINGS | changed_settings).items()]
             command = [programs / "postgres", "-D", data, "-p", str(port), *settings]
