@@ -51,7 +51,7 @@ async def test_each_argument_reaches_its_own_place(tmp_path, service):
         offered = tool("listOrders").tool.parameters
         assert list(offered["properties"]) == ["page", "team_ids", "query_in", "created", "X_Shop_Region"]
         await tool("listOrders")(team_ids=["a", "b"], query_in=["NO", "SE"], created={"gt": 5}, X_Shop_Region="eu")
-        await tool("updateOrder")(id="7?8", body_id="9", coupon=None, gift={"message": "Hi"})
+        await tool("updateOrder")(id="7/8", body_id="9", coupon=None, gift={"message": "Hi"})
         await tool("addNote")(id="7", text="a&b=c", tags=["x", "y"])
         await tool("delete_orders_id")(id="7")
         assert "none can contain one" in (await tool("listOrders")(query_in=["a,b"])).text
@@ -71,7 +71,7 @@ async def test_each_argument_reaches_its_own_place(tmp_path, service):
         "application/vnd.shop+json;version=2",
     )
     # The spec's default for `urgent` would have overwritten the order's.
-    assert (update.path, update.json) == ("/v1/orders/7%3F8", {"id": "9", "coupon": None, "gift": {"message": "Hi"}})
+    assert (update.path, update.json) == ("/v1/orders/7%2F8", {"id": "9", "coupon": None, "gift": {"message": "Hi"}})
     assert (note.headers["Content-Type"], note.body) == (
         "application/x-www-form-urlencoded",
         b"text=a%26b%3Dc&tags=x&tags=y",

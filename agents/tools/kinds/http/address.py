@@ -9,17 +9,13 @@ from yarl import URL
 from agents.tools.base import Declaration, DeclarationError
 from agents.tools.templates import Slot, Template, as_text
 from approvals.arguments import Problems
-from approvals.types import Arguments, Schema
+from approvals.types import Arguments
 
 _KEY = ("http", "url")
 _ORIGIN = re.compile(r"https?://[^/?#]*", re.I)
 _URL_SYNTAX = "/?:@!$&'()*+,;=%"
 # Proxies decode %2F and %5C before they resolve dots, and Java servers read "..;" as "..".
 _DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?($|[/\\;])")
-_SLASHES = {"/": "/", "\\": "\\\\"}
-"""Each as a pattern writes it."""
-_EXCLUDED = re.compile(r"\[\^(?:\\.|[^]\\])*]")
-"""In a pattern, a class of characters that are ruled out."""
 
 
 class Address:
@@ -33,7 +29,6 @@ class Address:
         path, *queries = rest.split("?")
         self._segments = path.split("/")
         self._queries = queries
-        self._schemas = tool.args
 
     def parameters(self) -> Iterator[tuple[str, Template]]:
         """The parameters that are written in the URL's own query."""
@@ -50,11 +45,6 @@ class Address:
                     found[name] = "Is part of a URL's path, so it can't be empty."
                 elif _DOT_SEGMENT.search(value) or _DOT_SEGMENT.search(segment.text(args)):
                     found[name] = "Is part of a URL's path, so it can't be or contain the step `.` or `..`."
-                elif slash := _unexpected_slash(value, self._schemas.get(name, {})):
-                    found[name] = (
-                        f"Is part of a URL's path, so it can't contain `{slash}`. "
-                        "To allow that, signoff.yaml must give the argument a `pattern` that has one."
-                    )
         return found
 
     def url(self, args: Arguments, query: Iterable[tuple[str, str]]) -> URL:
@@ -62,16 +52,6 @@ class Address:
         written = "?".join(_encoded(part, args) for part in self._queries)
         parameters = "&".join(filter(None, [written, urlencode(list(query), quote_via=quote)]))
         return URL(f"{self._origin}{path}{'?' if parameters else ''}{parameters}", encoded=True)
-
-
-def _unexpected_slash(value: str, schema: Schema) -> str:
-    """A slash in the value that its schema does not name. Many servers decode `%2F` before they choose a route."""
-    if value == schema.get("default"):
-        return ""
-    schema = items if isinstance(items := schema.get("items"), dict) else schema
-    pattern = _EXCLUDED.sub("", schema.get("pattern", ""))
-    named = f"{pattern} {schema.get('enum', '')} {schema.get('const', '')}"
-    return next((slash for slash, written in _SLASHES.items() if slash in value and written not in named), "")
 
 
 def _split_origin(template: Template) -> tuple[str, Template]:

@@ -63,28 +63,19 @@ async def test_a_nested_body_keeps_types_and_values_are_never_templates(call, se
 
 @pytest.mark.parametrize(
     ("value", "sent"),
-    [("7?x=1&y#z", "7%3Fx%3D1%26y%23z"), ("%2e%2e", "%252e%252e"), ("é\r\n", "%C3%A9%0D%0A")],
+    [("a/b", "a%2Fb"), ("7?x=1&y#z", "7%3Fx%3D1%26y%23z"), ("%2e%2e", "%252e%252e"), ("é\r\n", "%C3%A9%0D%0A")],
 )
 async def test_an_argument_stays_in_its_place(call, service, value, sent):
     await call(BY_ID, id=value)
     assert (service.requests[0].path, service.requests[0].query) == (f"/orders/{sent}/items", {"q": value})
 
 
-@pytest.mark.parametrize("value", ["..", ".", "", "/", "../admin", "a/../b", "..\\admin", "..;", "7/notes", "7\\a"])
+@pytest.mark.parametrize("value", ["..", ".", "", "/", "../admin", "a/../b", "..\\admin", "..;"])
 async def test_an_argument_that_would_climb_the_path_is_refused(service, value):
     async with opened(BY_ID, URL=service.url) as tool:
         assert list(tool.tool.runner.problems({"id": value})) == ["id"]
         assert (await tool(id=value)).status == "failed"
     assert not service.requests
-
-
-@pytest.mark.parametrize(
-    ("keywords", "paths"),
-    [("pattern: '^a/b$'", ["/a%2Fb"]), ("enum: [a/b]", ["/a%2Fb"]), ("pattern: '^[^/]+'", []), ("pattern: '.+'", [])],
-)
-async def test_a_slash_is_sent_only_where_the_argument_names_one(call, service, keywords, paths):
-    await call(f"args: {{id: {{type: string, {keywords}}}}}\nhttp: {{url: '${{URL}}/{{id}}'}}", id="a/b")
-    assert [request.path for request in service.requests] == paths
 
 
 async def test_an_argument_cannot_add_a_header(call, service):
