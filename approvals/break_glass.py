@@ -14,7 +14,7 @@ from approvals.types import Approval, BrokenGlass, ByBreakGlass, GlassTerms, Vot
 from storage.calls import approvals as rows
 from storage.calls import glass_reviews
 from storage.outbox.entries import Item, NewEntry, Ordering, Priority
-from storage.outbox.queuing import channel_of, queue
+from storage.outbox.queuing import channel_of
 
 MAX_REASON_LENGTH = 1000
 
@@ -94,9 +94,7 @@ async def use(transaction: ApprovalTransaction, approval: Approval, by: Vote, re
         approval=approval.id, glass=glass, channel=terms.announce, reviewers=review.reviewers
     )
     channel = terms.announce or channel_of(call.conversation)
-    await queue(
-        transaction.tx, NewEntry(call.conversation, f"glass:{id}", announcement, channel, by.user, Priority.CARD)
-    )
+    await transaction.queue(NewEntry(call.conversation, f"glass:{id}", announcement, channel, by.user, Priority.CARD))
     return cleared
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Protocol
@@ -69,20 +69,20 @@ class ApprovalDeps:
 
     @asynccontextmanager
     async def transaction(self, claim: Claim | None = None) -> AsyncIterator["ApprovalTransaction"]:
-        async with audited(self.database, claim) as log:
+        async with AsyncExitStack() as after_commit, audited(self.database, claim) as log:
             log.now += self.time_shift
             transaction = ApprovalTransaction(log, self.policy, self.tools)
             yield transaction
             if transaction.last_step:
                 await transaction.last_step(transaction)
-            woken, inbox = transaction.woken, self.inbox
-            taken = await inbox.take_at_once(log.tx, woken[0]) if inbox and len(woken) == 1 else []
-        if inbox and taken:
-            inbox.hand_over(taken)
+            if self.inbox and len(transaction.woken) == 1:
+                await after_commit.enter_async_context(self.inbox.take_at_once(log.tx, transaction.woken[0]))
+            elif transaction.woken:
+                transaction.added_work = True
         for entry in log.entries:
             self.observe(entry)
         spans.record_waits(transaction.changes)
-        if transaction.added_work or (woken and not taken):
+        if transaction.added_work:
             self.database.new_work.set()
         for delay in transaction.outgoing_in:
             asyncio.get_running_loop().call_later(delay, self.database.new_outgoing.set)
@@ -223,6 +223,11 @@ class ApprovalTransaction:
             for batch in batches.by_card(await batches.of_series(self.tx, call.conversation, call.turn, series.id)):
                 await self._queue_card(batches.leading(batch), is_new=True)
 
+    async def queue(self, entry: NewEntry) -> None:
+        """Puts an entry in the outbox, and has the sender woken when it is due."""
+        await queue(self.tx, entry)
+        self.outgoing_in.add(entry.delay)
+
     async def _queue_card(self, approval: Approval, *, is_new: bool, gathering: bool = False) -> None:
         delay = card_delay(approval.call.conversation, is_new=is_new, gathering=gathering)
         call, post_in = approval.call, approval.terms.post_in
@@ -253,8 +258,7 @@ class ApprovalTransaction:
             return
         for ending in await self._endings(approval):
             key = f"ending:{ending.approval}"
-            await queue(self.tx, NewEntry(call.conversation, key, ending, channel, call.requester.id))
-            self.outgoing_in.add(0)
+            await self.queue(NewEntry(call.conversation, key, ending, channel, call.requester.id))
 
     async def _endings(self, approval: Approval) -> list[Ending]:
         """The notices that are due now that it has ended. Cards that expire together share one, after the last."""

@@ -18,7 +18,6 @@ from storage.database import clock
 from storage.jobs.inbox import NewJob, enqueue
 from storage.jobs.types import JobPayload, Priority, Wake
 from storage.outbox.entries import Item, NewEntry, Ordering
-from storage.outbox.queuing import queue
 
 MAX_WAIT = timedelta(hours=1)
 """How long a click is kept on a request that no longer waits, and so has no expiry to go by."""
@@ -143,5 +142,4 @@ async def _tell(
 ) -> None:
     news = ClickNews(approval=approval.id, choice=click.choice, state=state, why=why)
     key = f"click:{click.id}:{state}"
-    await queue(transaction.tx, NewEntry(approval.call.conversation, key, news, click.user, click.user))
-    transaction.outgoing_in.add(0)
+    await transaction.queue(NewEntry(approval.call.conversation, key, news, click.user, click.user))

@@ -4,8 +4,8 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import Context, copy_context
 from dataclasses import replace
 
@@ -51,6 +51,8 @@ class Worker:
         self._slots = Slots(capacity, inbox.new_work.set)
         self._timings = timings
         self._running: dict[asyncio.Task[None], Job] = {}
+        self._reserved: set[asyncio.Future[None]] = set()
+        """One for each job that is being claimed by the transaction that stores it."""
         self._suspects = Suspects()
         self._draining = self._is_taking = False
         self._take_over_from = 0.0
@@ -71,8 +73,8 @@ class Worker:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(POLL_SECONDS):
                         await self._inbox.new_work.wait()
-            while self._running:
-                await asyncio.wait(self._running)
+            while under_way := [*self._running, *self._reserved]:
+                await asyncio.wait(under_way)
         finally:
             self._inbox.worker = None
             tasks = [*upkeep, *self._running]
@@ -92,6 +94,16 @@ class Worker:
         others_wait = self._is_taking or self._inbox.new_work.is_set()
         return self._free_slots > 0 and self._backpressure.is_calm and not (self._draining or others_wait)
 
+    @contextmanager
+    def reserve_slot(self) -> Iterator[None]:
+        """While inside, it keeps room for one job, and a shutdown waits for that job."""
+        self._reserved.add(reservation := asyncio.Future[None]())
+        try:
+            yield
+        finally:
+            self._reserved.remove(reservation)
+            reservation.set_result(None)
+
     def start(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
             if self._draining:
@@ -102,17 +114,18 @@ class Worker:
 
     @property
     def _free_slots(self) -> int:
-        return self._capacity - len(self._running) + self._slots.sleeping
+        return self._capacity - len(self._running) - len(self._reserved) + self._slots.sleeping
 
     async def _take(self, woken: bool, at_most: int) -> None:
-        full = self._free_slots <= 0
-        if (free_slots := min(self._free_slots + full * ESCALATION_SLOTS, at_most)) <= 0:
+        if self._free_slots + ESCALATION_SLOTS <= 0:
             return
-        running = [job.claim.conversation for job in self._running.values()]
-        take_over, jobs = time.monotonic() >= self._take_over_from, []
+        full, take_over, jobs = self._free_slots <= 0, time.monotonic() >= self._take_over_from, []
         try:
             if (woken and not full) or await self._inbox.any_ready(only_escalations=full):
-                jobs = await self._inbox.take(free_slots, running=running, take_over=take_over, only_escalations=full)
+                self._is_taking, full = True, self._free_slots <= 0  # a slot may have been reserved meanwhile
+                limit = max(min(self._free_slots + full * ESCALATION_SLOTS, at_most), 0)
+                running = [job.claim.conversation for job in self._running.values()]
+                jobs = await self._inbox.take(limit, running=running, take_over=take_over, only_escalations=full)
         except DatabaseUnavailable as error:
             log.warning("The database is unavailable: %s", error)
             self._take_over_from = math.inf

@@ -5,7 +5,7 @@ import math
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 from weakref import WeakValueDictionary
@@ -135,6 +135,9 @@ class LocalWorker(Protocol):
     def has_room(self) -> bool:
         """Whether it would begin another job at once."""
 
+    def reserve_slot(self) -> AbstractContextManager[None]:
+        """While inside, it keeps room for one job, and a shutdown waits for that job."""
+
     def start(self, jobs: Sequence[Job]) -> None:
         """Begins jobs whose claims are committed."""
 
@@ -153,13 +156,15 @@ class Inbox:
         if job.key in self._stored:
             return False
         claim = self._claims.get(job.conversation)
-        async with self._database.transaction() as tx:
+        async with AsyncExitStack() as after_commit, self._database.transaction() as tx:
             added = await enqueue_within(tx, job, limits)
             if isinstance(added, str):  # it stays as a finished job, so that it is not refused a second time
                 refused = update(jobs).where(jobs.c.key == job.key).values(done=True, payload={}, kind=Unrun.REFUSED)
                 await tx.execute(refused)
-            taken = await self.take_at_once(tx, job.conversation) if added is True and job.due_at is None else []
-        self.hand_over(taken)
+            if added is True and job.due_at is None:
+                await after_commit.enter_async_context(self.take_at_once(tx, job.conversation))
+            else:
+                after_commit.callback(self.new_work.set)
         if job.key:
             self._stored.append(job.key)
         if isinstance(added, str):
@@ -168,21 +173,21 @@ class Inbox:
             claim.stop.set()  # another replica learns of it when it next renews or writes
         return added
 
-    async def take_at_once(self, tx: Transaction, conversation: str) -> list[Job]:
-        """Takes a conversation's next job in the transaction that stored it, if this process's worker has room.
+    @asynccontextmanager
+    async def take_at_once(self, tx: Transaction, conversation: str) -> AsyncIterator[None]:
+        """Takes a conversation's next job in the transaction that stored it, which saves the job a second one.
 
-        That saves the job a second transaction. After the commit, give the result to `hand_over`.
+        Enter it before the commit, and leave it afterwards. This process's worker then begins the job or, if it had no
+        room or the conversation is busy, looks for work.
         """
-        if self.worker and self.worker.has_room():
-            return await self._take(tx, sql.CLAIM_IF_FREE, {"of": conversation})
-        return []
-
-    def hand_over(self, taken: Sequence[Job]) -> None:
-        """Has the worker begin these jobs or, if none could be taken, look for work."""
-        if taken and self.worker:
-            self.worker.start(taken)
-        else:
-            self.new_work.set()
+        worker = self.worker if self.worker and self.worker.has_room() else None
+        with worker.reserve_slot() if worker else nullcontext():
+            taken = await self._take(tx, sql.CLAIM_IF_FREE, {"of": conversation}) if worker else []
+            yield
+            if taken and self.worker:
+                self.worker.start(taken)
+            else:
+                self.new_work.set()
 
     def claim_on(self, conversation: str) -> Claim | None:
         """The claim with which this process is working on the conversation, if it is."""

@@ -1,5 +1,6 @@
 """Escalation and break glass through edits and changes of the rules, on a clock that the test moves."""
 
+import asyncio
 from dataclasses import replace
 from datetime import timedelta
 
@@ -195,3 +196,15 @@ async def test_a_sole_approver_who_breaks_the_glass_is_reviewed_by_the_others_wh
             await reviews.mark_reviewed(user, cleared.glass.id)
     await reviews.mark_reviewed("USRE", cleared.glass.id)
     assert (await reviews.shown_to("USRE"), (await request.stored()).glass.reviewed_by) == ([], "USRE")
+
+
+async def test_the_sender_is_woken_for_an_announcement_of_break_glass_before_the_card_is_due(refund, monkeypatch):
+    monkeypatch.setattr("approvals.transaction.card_delay", lambda *_, **__: 3600)
+    request = await refund(asks(GLASS))
+    await request.after(11)
+    woken = request.deps.database.new_outgoing
+    woken.clear()
+    await request.break_glass()
+    for _ in range(3):
+        await asyncio.sleep(0)
+    assert woken.is_set()

@@ -30,16 +30,36 @@ class Bot:
 
         handlers = Handlers([Handler(Named, handle)])
         self.worker = Worker(self.inbox, handlers, Timings(), backpressure=self.backpressure, **options)
-        async with in_background(self.worker.run()):
+        async with in_background(self.worker.run()) as running:
             await asyncio.sleep(0)
-            yield
+            yield running
 
     async def is_claimed_as_it_is_stored(self, conversation, name):
-        taken, hand_over = [], self.inbox.hand_over
-        self.inbox.hand_over = lambda jobs: (taken.extend(jobs), hand_over(jobs))
+        taken, start, storing = [], self.worker.start, asyncio.current_task()
+        self.worker.start = lambda jobs: (taken.extend(jobs if asyncio.current_task() is storing else []), start(jobs))
         await self.inbox.add(NewJob(conversation, Named(name=name)))
-        self.inbox.hand_over = hand_over
+        self.worker.start = start
         return [job.payload["name"] for job in taken] == [name]
+
+    @asynccontextmanager
+    async def about_to_commit(self, *names):
+        """Inside, a job of each name has been written to a conversation of that name, and is not yet committed."""
+        transaction, written, may_commit = self.database.transaction, asyncio.Queue(), asyncio.Event()
+
+        @asynccontextmanager
+        async def held():
+            async with transaction() as tx:
+                yield tx
+                written.put_nowait(None)
+                await may_commit.wait()
+
+        self.database.transaction = held
+        async with asyncio.TaskGroup() as adding:
+            for name in names:
+                adding.create_task(self.inbox.add(NewJob(name, Named(name=name))))
+                await written.get()
+            yield
+            may_commit.set()
 
 
 @pytest.fixture
@@ -69,6 +89,28 @@ async def test_a_job_that_a_full_worker_cannot_begin_is_left_for_other_replicas(
         assert not await bot.is_claimed_as_it_is_stored("b", "second")
         taken = await Inbox(database).take(2)
         assert [job.payload["name"] for job in taken] == ["second"]
+
+
+async def test_jobs_that_are_stored_together_do_not_share_the_last_slot(postgres_url):
+    async with open_database(postgres_url) as database:
+        bot = Bot(database)
+        async with bot.working(capacity=1):
+            async with bot.about_to_commit("first", "second"):
+                pass
+            taken = await Inbox(database).take(2)
+            assert [job.payload["name"] for job in taken] == ["second"]
+
+
+async def test_a_job_that_is_being_stored_as_a_shutdown_begins_is_not_left_claimed(bot, database):
+    async with bot.working() as running:
+        async with bot.about_to_commit("last"):
+            bot.worker.drain()
+            for _ in range(20):  # enough for an idle worker to end
+                await asyncio.sleep(0)
+        bot.may_end.set()
+        await running
+    async with database.statements() as tx:
+        assert (await tx.scalars(select(conversations.c.claimed))).all() == [False]
 
 
 async def test_no_job_is_begun_during_a_burst_of_events_or_a_shutdown(bot):
