@@ -12,9 +12,15 @@ from storage.migrations.checkpoints_0002 import move_checkpoints
 revision = "0002"
 down_revision = "0001"
 
+_NEW_TABLES = """
+    alert_threads audit_push catch_up_marks checkpoint_blobs checkpoint_migrations direct_calls glass_reviews
+    ledger_groups message_batches notices oauth_tokens outbox rate_limits signed_bodies starts
+"""
+
 
 def upgrade() -> None:
     _shut_out_earlier_replicas()  # first, so that they add no row that the changes below would miss
+    _drop_what_a_restore_left()
     _note_since_when_slack_is_listened_to()
     _note_where_calls_come_from_and_what_they_change()
     _group_calls_for_running_totals()
@@ -50,6 +56,15 @@ def _shut_out_earlier_replicas() -> None:
     op.execute("ALTER TABLE control RENAME COLUMN home TO location")
     op.execute("ALTER TABLE conversations RENAME COLUMN ready_at TO claimable_at")
     op.execute("UPDATE conversations SET fence = fence + 1 WHERE claimed")
+
+
+def _drop_what_a_restore_left() -> None:
+    """`pg_restore --clean` of a first-format backup leaves the tables that an earlier run of this migration made.
+
+    Only the whole set is taken for that. Single tables of these names may be another program's.
+    """
+    if set(names := _NEW_TABLES.split()) <= set(sa.inspect(op.get_bind()).get_table_names()):
+        op.execute(f"DROP TABLE {', '.join(names)}")
 
 
 def _count_failures_apart_from_attempts() -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import re
 import signal
 import sqlite3
 import sys
@@ -127,6 +128,17 @@ async def test_a_migration_that_was_killed_can_be_run_again(old_url):
         async with database.statements() as tx:
             kinds = await tx.scalars(text("SELECT kind FROM jobs WHERE NOT done AND approval IS NULL"))
             assert {"message", "trigger_post"} <= set(kinds)
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+async def test_a_backup_from_before_the_upgrade_can_be_restored_over_it_and_upgraded_again(old_url):
+    async with open_database(old_url) as database:
+        intact = await chain.verify(database)
+    dump = recorded(old_url, "sql")
+    with psycopg.connect(old_url) as connection:  # as `pg_restore --clean`, which drops only what is in the dump
+        connection.execute(f"DROP TABLE {', '.join(re.findall(r'CREATE TABLE ([a-z_.]+)', dump))}; {dump}")
+    async with open_database(old_url) as database:
+        assert await chain.verify(database) == intact
 
 
 async def test_a_replica_of_the_release_can_do_nothing_after_the_migration(old_url):
