@@ -56,6 +56,8 @@ class Replayed(NamedTuple):
     difference: Difference | None
     args: Arguments
     requester: Person
+    is_from_first_release: bool = False
+    """That recorded few facts, so it may be impossible to judge even under the file that judged it then."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ class Replay:
                 nobody = Person(id=entry.requester, name=entry.requester)
                 yield Replayed(Difference(Kind.UNKNOWN, entry.tool, lost), {}, nobody)
             else:
-                yield Replayed(difference, facts.call.args, facts.call.requester)
+                yield Replayed(difference, facts.call.args, facts.call.requester, "facts" not in detail)
 
     def _compare(self, old: Verdict, facts: Facts, detail: Detail) -> Difference | None:
         tool, sources = facts.call.tool, _sources_in(detail)

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import inspect, select
 
-from storage.database import Transaction, upsert
+from storage.database import Database, Transaction, upsert
 from storage.tables import starts
 
 BOT = "bot"
@@ -26,6 +26,15 @@ class Start:
 async def last(tx: Transaction) -> dict[str, Start]:
     """What each program, `BOT` or `CHAT`, last started with."""
     return {row.program: Start(row.file, row.rules, row.slack_url) for row in await tx.execute(select(starts))}
+
+
+async def bots_file(database: Database) -> str | None:
+    """The SHA-256 of the file that the bot last started with. None too in a database of the first format."""
+    async with database.statements() as tx:
+        if not await tx.run_sync(lambda connection: inspect(connection).has_table(starts.name)):
+            return None
+        file: str | None = await tx.scalar(select(starts.c.file).where(starts.c.program == BOT))
+    return file
 
 
 async def note(tx: Transaction, program: str, start: Start) -> None:

@@ -18,6 +18,7 @@ from bot.cli.operations.moments import parse_period
 from bot.display.values import clip
 from bot.settings import Settings
 from storage.audit import calls as audit_calls
+from storage.audit import starts
 from storage.audit.calls import Logged
 from storage.audit.lines import printable, readable_json
 from storage.migrations import open_database
@@ -32,11 +33,17 @@ class _Findings:
     counts: Counter[Difference] = field(default_factory=Counter)
     shown: dict[Difference, list[str]] = field(default_factory=lambda: defaultdict(list))
     pruned_before: str = ""
+    is_the_bots_file: bool = False
+    in_doubt: int = 0
+    """Calls that were not judged, and that this file may treat otherwise."""
 
     def add(self, replayed: Replayed, entries: Sequence[Logged]) -> None:
         self.calls += 1
         if difference := replayed.difference:
             self.counts[difference] += 1
+            # An erased call has left the record, like one that retention removed. An upgrade alone changes no rule.
+            settled = difference.what == WAS_ERASED or (replayed.is_from_first_release and self.is_the_bots_file)
+            self.in_doubt += difference.kind is Kind.UNKNOWN and not settled
             if self.counts[difference] <= self.show:
                 self.shown[difference].append(_call_line(replayed, entries))
 
@@ -46,12 +53,6 @@ class _Findings:
     @property
     def changed(self) -> int:
         return self.counts.total() - self.count(Kind.UNKNOWN)
-
-    @property
-    def in_doubt(self) -> int:
-        """How many calls could not be judged. Erased ones don't count: they have left the record for good."""
-        unknown = (each for each in self.counts if each.kind is Kind.UNKNOWN and each.what != WAS_ERASED)
-        return sum(self.counts[each] for each in unknown)
 
     def lines(self) -> Iterator[str]:
         for kind in filter(self.count, Kind):
@@ -97,6 +98,7 @@ async def _replay(
     rules = Replay(config.policy, _declarations(config))
     async with open_database(settings.database_url, create=False, upgrade=False) as database:
         findings.pruned_before = await reading.pruned_before(database, since)
+        findings.is_the_bots_file = await starts.bots_file(database) == config.policy.file_hash
         last, _ = await audit_calls.head(database)
         async for page in audit_calls.pages(database, since, until, last, EVENTS):
             for entries in page:

@@ -17,6 +17,7 @@ from bot.cli.audit.replay import replay
 from bot.cli.audit.report import report
 from bot.demo.fake_slack.messages.payloads import permalink
 from bot.settings import Settings
+from storage.audit import starts
 from storage.maintenance import forgetting
 from storage.migrations import VERSION_TABLE, open_database
 from tests.rig.api import Client
@@ -270,6 +271,20 @@ async def test_a_replay_counts_a_change_of_the_person_behind_a_program(stopped_b
         assert (await replayed(new))[0] == ["Other approvers or terms: 1", f"{was} {verdict} (rule 1)"]
     only_finance = file(laptop=FARAH).replace("rules: [", "requesters: [finance]\n    rules: [")
     assert "  refund, 1 call(s): the requester's groups" in (await replayed(only_finance))[0]
+
+
+@sqlite_only
+@pytest.mark.empty_database
+async def test_the_releases_calls_are_in_doubt_only_under_another_file_than_the_bots(old_url, tmp_path):  # noqa: F811
+    file = (
+        (FOLDER / "signoff.yaml").read_text().replace("rules: [{then", "rules: [{when: user.guest, then: deny}, {then")
+    )
+    (path := tmp_path / "new.yaml").write_text(file)
+    settings, config = Settings(database_url=old_url), load_config(path, {}, rules_only=True)
+    assert not await asyncio.to_thread(replay, settings, config, None, None, 0)
+    async with open_database(old_url) as database, database.transaction() as tx:
+        await starts.note(tx, starts.BOT, starts.Start(config.policy.file_hash, {}))
+    assert await asyncio.to_thread(replay, settings, config, None, None, 0)
 
 
 @pytest.mark.empty_database
