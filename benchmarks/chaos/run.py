@@ -12,6 +12,7 @@ from pathlib import Path
 from random import Random
 
 from agents.tasks import cancel_and_wait
+from benchmarks.chaos.deployment.breaks import BREAKS
 from benchmarks.chaos.deployment.database import Database, running_database
 from benchmarks.chaos.deployment.replicas import Replica, reserved_port
 from benchmarks.chaos.faults.injector import Injector
@@ -64,6 +65,7 @@ async def run(seed: int, size: Size, broken: str | None, postgres: Path, folder:
     """`postgres` is the folder of the server's programs. The logs are written to `folder`. Raises NoStart."""
     requests, replicas, evidence = make_requests(seed, size.actions), dict[str, Replica](), Evidence()
     faults = make_faults(seed, size, len(requests))
+    faults.setdefault(0, []).extend(BREAKS[broken].faults if broken else ())
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         database = await enter(running_database(postgres, folder))

@@ -10,6 +10,7 @@ from sqlalchemy import select
 
 from agents.tools.base import ToolFailed
 from approvals.clearance.steps import Run
+from benchmarks.chaos.faults.schedule import AnyFault, ReplicaFault, ReplicaFaultKind, RequestStage
 from benchmarks.chaos.verdict.judge import Wrong
 from bot.slack.outbox.attempt import Attempt
 from storage.database import Transaction
@@ -31,6 +32,8 @@ class Break:
     target: str
     """A public name of the product."""
     substitute: object
+    faults: tuple[AnyFault, ...] = ()
+    """Armed at the start, where a small run has too few of those that the safeguard is for."""
 
 
 def _giving(value: object) -> Callable[..., Any]:
@@ -89,6 +92,7 @@ BREAKS = {
         Wrong.DOUBLED_MESSAGE,
         "storage.jobs.claims.Claim.check",
         _pass_as_the_holder,
+        (ReplicaFault(ReplicaFaultKind.FREEZE, RequestStage.MODEL, delay=0),) * 6,
     ),
     "wake-up": Break(
         "A decision queues no job.",
