@@ -38,6 +38,11 @@ def pytest_collection():
     gc.set_threshold(200_000, 100, 100)
 
 
+def pytest_collection_modifyitems(items):
+    """The long tests go first, or one of them would end the run while the other processes have nothing to do."""
+    items.sort(key=lambda item: item.get_closest_marker("timeout") is None)
+
+
 def pytest_collection_finish():
     """Or every collection of garbage would walk all the libraries again."""
     gc.freeze()

@@ -147,9 +147,9 @@ class BotRig:
             await self.sql("UPDATE conversations SET claimable_at = 0 WHERE claimed")
             await self.sql("UPDATE outbox SET leased_until = NULL")
 
-    async def command(self, *arguments):
+    async def command(self, *arguments, typed=""):
         """The exit code, standard output and standard error of `signoff` with these arguments."""
-        return await run_signoff(*arguments, folder=self.folder, environment=self._whole_environment)
+        return await run_signoff(*arguments, folder=self.folder, environment=self._whole_environment, typed=typed)
 
     @property
     def _whole_environment(self):

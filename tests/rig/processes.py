@@ -1,17 +1,19 @@
 """Runs `signoff` as a process of its own, forked from one that has already imported it, which saves seconds."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import runpy
 import signal
 import sys
+import tempfile
 from contextlib import ExitStack
 from multiprocessing.connection import Connection
-from tempfile import TemporaryFile
 
 PRELOADED = ["bot.app", "bot.cli.chat", "bot.cli.serving", "agents.models.providers.openai_chat"]
 PRELOADED += ["agents.team.workflow", "bot.http.api.openapi", "bot.http.api.routes", "bot.http.mcp.route"]
+PRELOADED += ["bot.cli.sandbox", "sqlalchemy.dialects.postgresql.psycopg", "sqlalchemy.dialects.sqlite.aiosqlite"]
 PRELOADED += ["openai.resources.chat", "storage.checkpoints.postgresql", "pytest", __name__]
 
 
@@ -47,9 +49,35 @@ class Process:
         return self.returncode
 
 
+class PipedProcess(Process):
+    """One whose `stdout` and `stderr` can be read while it runs."""
+
+    @classmethod
+    async def start(cls, arguments, folder, environment):
+        (stdout, to_stdout), (stderr, to_stderr) = await _pipe(), await _pipe()
+        with open(os.devnull) as nothing, to_stdout, to_stderr:  # noqa: ASYNC230
+            process = cls(arguments, folder, environment, nothing, to_stdout, to_stderr)
+        process.stdout, process.stderr = stdout, stderr
+        return process
+
+    async def communicate(self):
+        output = await asyncio.gather(self.stdout.read(), self.stderr.read())
+        await self.wait()
+        return output
+
+
+async def _pipe():
+    """A reader, and the file that writes to it. The reader closes itself after the last writer."""
+    reading, writing = os.pipe()
+    reader = asyncio.StreamReader()
+    protocol = asyncio.StreamReaderProtocol(reader)
+    await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, os.fdopen(reading, "rb"))
+    return reader, os.fdopen(writing, "wb")
+
+
 async def run_signoff(*arguments, folder, environment, typed=""):
     """The command's exit code, standard output and standard error."""
-    with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
+    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         os.pwrite(stdin.fileno(), typed.encode(), 0)
         process = Process(arguments, folder, environment, stdin, stdout, stderr)
         try:
@@ -61,9 +89,13 @@ async def run_signoff(*arguments, folder, environment, typed=""):
 
 
 def _signoff(arguments, folder, environment, streams):
+    gc.freeze()  # or this process would walk, and so copy, all that it was forked with
     for number, stream in enumerate(streams):
         os.dup2(stream.fileno(), number)
     sys.stdin = open(0, closefd=False)  # noqa: SIM115
+    if not environment.get("PYTHONUNBUFFERED"):
+        sys.stdout = open(1, "w", closefd=False)  # noqa: SIM115
+    tempfile.tempdir = None  # so that TMPDIR is read again
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)

@@ -4,6 +4,7 @@ import pytest
 
 from bot.demo.fake_slack import Sandbox, Timing
 from tests.rig.bot import EVENTS, MODEL_KEY, SCOPES, BotRig
+from tests.rig.config_cache import remember_parsed_files
 from tests.rig.slack.workspace import Slack
 
 LITTLE_ABOUT_STORAGE = {"context", "cuts", "deep_agents", "file_tools", "files", "rules", "stop", "subagents"}
@@ -37,6 +38,13 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not slow_twin(item)]
     if not config.getoption("--slack-http"):
         items[:] = [item for item in items if not surplus(item)]
+
+
+@pytest.fixture(autouse=True)
+def quick_loading():
+    with pytest.MonkeyPatch.context() as patch:
+        remember_parsed_files(patch)
+        yield
 
 
 @pytest.fixture

@@ -23,7 +23,8 @@ def web_client(sandbox, token=None):
 async def bolt_app(sandbox, transport="socket", signing_secret=None):
     """A connected Bolt app with no listeners yet. An event that no listener takes is not acknowledged."""
     secret = signing_secret or sandbox.signing_secret
-    app = AsyncApp(client=web_client(sandbox), signing_secret=secret, process_before_response=True)
+    # Without a name, Bolt reads the source of the whole stack to find one.
+    app = AsyncApp(name="test", client=web_client(sandbox), signing_secret=secret, process_before_response=True)
     if transport == "http":
         async with TestServer(app.web_app("/slack/events")) as server:
             sandbox.use_http(str(server.make_url("/slack/events")))

@@ -1,5 +1,3 @@
-import asyncio
-
 import pytest
 
 from storage.maintenance import restoring
@@ -14,7 +12,5 @@ async def test_a_chat_that_is_the_first_to_open_a_restored_database_starts_froze
         await restoring.notice(database)  # as a bot does at its start
     (stopped_bot.folder / "signoff.db.mark").unlink()  # as after a restore to a new disk
     model.will(calls("deploy", name="api"))
-    chat = await stopped_bot.launch("chat", stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE)
-    stopped_bot.processes.append(chat)
-    said, _ = await chat.communicate(b"deploy\n")
-    assert (b"On hold" in said, b"restored" in said, service.requests) == (True, True, [])
+    _, said, _ = await stopped_bot.command("chat", typed="deploy\n")
+    assert ("On hold" in said, "restored" in said, service.requests) == (True, True, [])

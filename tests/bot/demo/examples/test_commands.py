@@ -16,6 +16,7 @@ from bot.demo.fake_slack.messages.text import buttons
 from bot.demo.web.guard import PAGE_HEADER
 from tests.rig.bot import ROOT, shop_file
 from tests.rig.fakes.model import calls, held, says
+from tests.rig.processes import PipedProcess
 from tests.rig.slack.workspace import ALICE, SUPPORT
 from tests.rig.waiting import TIMEOUT_SECONDS
 
@@ -69,12 +70,16 @@ def temporary(tmp_path_factory):
 async def signoff(tmp_path, temporary):
     processes = []
 
-    async def start(*arguments, **variables):
+    async def start(*arguments, forked=True, **variables):
+        """Unless `forked`, it imports everything itself, and so libraries see its environment as they load."""
         environment = os.environ | {"PYTHONPATH": str(ROOT), "TMPDIR": str(temporary)} | variables
         environment.pop("PYTHONUNBUFFERED", None)
-        process = await asyncio.create_subprocess_exec(
-            sys.executable, "-m", "bot", *arguments, cwd=tmp_path, env=environment, stdout=PIPE, stderr=PIPE
-        )
+        if forked:
+            process = await PipedProcess.start(arguments, tmp_path, environment)
+        else:
+            process = await asyncio.create_subprocess_exec(
+                sys.executable, "-m", "bot", *arguments, cwd=tmp_path, env=environment, stdout=PIPE, stderr=PIPE
+            )
         processes.append(process)
         return Command(process, session)
 
@@ -109,7 +114,7 @@ async def test_the_demo_uses_nothing_of_the_operators_and_leaves_nothing_behind(
 ):
     (tmp_path / "signoff.yaml").write_text("not: [even valid")
     socks = service.url.replace("http", "socks5")
-    demo = await (await signoff("demo", *ANY_PORT, **operators_own, ALL_PROXY=socks)).started()
+    demo = await (await signoff("demo", *ANY_PORT, forked=False, **operators_own, ALL_PROXY=socks)).started()
     await demo.mention("refund 20 on order 7")
     assert "Scripted" in (await demo.shows("Refunded"))["label"]
     [database] = temporary.glob("*/signoff.db")
@@ -162,7 +167,7 @@ async def test_the_sandbox_runs_the_operators_rules_with_the_people_that_they_na
     (tmp_path / "signoff.yaml").write_text(shop_file(refund=rules))
     variables = {"LLM_BASE_URL": model.url, "SHOP_URL": shop.url, "SHOP_TOKEN": shop.token, "SERVICE_URL": service.url}
     model.will(calls("refund", order_id="7", amount=20), says("All agreed."))
-    sandbox = await (await signoff("sandbox", *ANY_PORT, **operators_own | variables)).started()
+    sandbox = await (await signoff("sandbox", *ANY_PORT, forked=False, **operators_own | variables)).started()
 
     await sandbox.mention("refund order 7", channel="C0SALES001")
     screen = await sandbox.shows("Approval needed")
