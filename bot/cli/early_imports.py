@@ -1,17 +1,26 @@
-"""Imports a library ahead of those that use it, to leave out a part of it that nothing here uses."""
+"""Imports some of LangChain's libraries ahead of it, without the optional packages that they load if they find them.
+
+Those are installed for other reasons, and can be imported as usual afterwards.
+"""
 
 import sys
 from contextlib import suppress
 from importlib import import_module
 
+_WITHOUT = {
+    "httpx": "click",  # for a command line of its own, with rich and Pygments
+    "requests": "chardet",  # in place of its usual charset-normalizer, which it loads too
+    "langsmith.client": "opentelemetry",  # for LangSmith's tracing, which is switched off
+}
 
-def httpx_without_its_command_line() -> None:
-    """LangGraph imports httpx. If httpx finds click, it loads a command of its own, with rich and Pygments: 4 MB."""
-    if "click" in sys.modules:
-        return
-    sys.modules["click"] = None  # type: ignore[assignment]  # Python's way to make an import fail
-    try:
-        with suppress(ImportError):  # a later LangGraph may do without it
-            import_module("httpx")
-    finally:
-        del sys.modules["click"]
+
+def import_without_options() -> None:
+    for library, option in _WITHOUT.items():
+        if option in sys.modules:
+            continue
+        sys.modules[option] = None  # type: ignore[assignment]  # Python's way to make an import fail
+        try:
+            with suppress(ImportError):  # a later LangChain may do without the library
+                import_module(library)
+        finally:
+            del sys.modules[option]

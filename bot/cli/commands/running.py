@@ -17,7 +17,7 @@ DEFAULT_PORT = 8765
 @app.command()
 def run(config: File = None) -> None:
     """Run the bot."""
-    early_imports.httpx_without_its_command_line()
+    early_imports.import_without_options()
     from bot.cli.serving import run_bot
     from bot.timings import Timings
 

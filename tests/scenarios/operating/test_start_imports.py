@@ -6,9 +6,9 @@ import pytest
 
 UNUSED = {
     *("agents.team.graph", "bot.http.api.routes", "bot.http.mcp", "bot.demo", "bot.doctor", "bot.terminal"),
-    *("alembic", "psycopg", "mcp", "cel", "opentelemetry.exporter.otlp"),
+    *("alembic", "psycopg", "mcp", "cel", "opentelemetry"),
     *("anthropic", "google.genai", "boto3"),
-    *("PIL", "pypdf", "openpyxl", "mammoth", "rich", "pygments"),
+    *("PIL", "pypdf", "openpyxl", "mammoth", "chardet", "rich", "pygments"),
 }
 
 
