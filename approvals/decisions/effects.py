@@ -1,6 +1,7 @@
 """What each kind of decision does, within the transaction that stores it."""
 
 from collections.abc import Sequence
+from typing import assert_never
 
 from approvals import arguments, batches, break_glass, transitions
 from approvals.arguments.fixed_values import with_changed_fixed_values
@@ -35,6 +36,7 @@ from approvals.types import (
     Revoke,
     Terms,
     Vote,
+    Withdraw,
 )
 from storage.calls import ledger
 
@@ -42,16 +44,13 @@ from storage.calls import ledger
 async def apply(
     deps: ApprovalDeps, transaction: ApprovalTransaction, approval: Approval, decision: Decision, voter: VoterInfo
 ) -> Approval:
-    user = voter.person.id
     if isinstance(decision, Revoke):
         return await _revoke(transaction, approval, voter)
     permit_decision(deps, approval, decision, choice_of(decision), voter)
     if (voter.kept.at if voter.kept else transaction.now) >= approval.expires_at:
         raise DecisionRefused(EXPIRED)
     approval = in_turn(approval, choice_of(decision), voter)
-    from_a_form = isinstance(decision, Revise | Reject | BreakGlass | GiveReason)
-    if approval.call.series or not from_a_form:
-        approval = approval.changed(pressed_at=transaction.now)
+    approval, user = _note_press(transaction, approval, decision), voter.person.id
     match decision:
         case Approve(grant=grant):
             return await _vote(transaction, approval, voter, grant=grant)
@@ -69,8 +68,15 @@ async def apply(
             return await _attest(transaction, approval, voter.person, happened)
         case Refresh():
             return await transitions.refresh(transaction, approval, user)
-        case _:
+        case Withdraw():
             return await transitions.withdraw(transaction, approval, user, deps.mask(decision.reason))
+        case _:
+            assert_never(decision)
+
+
+def _note_press(transaction: ApprovalTransaction, approval: Approval, decision: Decision) -> Approval:
+    from_a_form = isinstance(decision, Revise | Reject | BreakGlass | GiveReason)
+    return approval.changed(pressed_at=transaction.now) if approval.call.series or not from_a_form else approval
 
 
 async def _judge_in_place(transaction: ApprovalTransaction, facts: Facts) -> Verdict:
