@@ -4,9 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NotRequired
 
-from langchain.agents import AgentState, create_agent
-from langgraph.graph.state import CompiledStateGraph
-
 from agents.builtin_tools import Act, corrections, file_tools, planning
 from agents.builtin_tools.memory import Memory
 from agents.config.loader import Config
@@ -16,9 +13,10 @@ from agents.gate.direct import PAGING_AGENT
 from agents.gate.gate import Gate, RefusedTool
 from agents.graph import provenance, subagents
 from agents.graph.graph_gate import GraphGate, tool_named
-from agents.graph.model_step import ModelMiddleware
+from agents.graph.loop import Graph, LoopState, build_loop
+from agents.graph.model_step import ModelStep
 from agents.graph.prebuilt import Prebuilt
-from agents.graph.tool_step import GateMiddleware
+from agents.graph.tool_step import ToolStep
 from agents.graph.toolbox import Toolbox
 from agents.models.metering.graph_usage import GraphUsage
 from agents.models.metering.usage import Meter
@@ -32,10 +30,8 @@ from approvals.decisions import Approvals
 from approvals.evidence.passages import Passage
 from storage.database import Database
 
-Graph = CompiledStateGraph[Any, Context, Any, Any]
 
-
-class State(AgentState[Any]):
+class State(LoopState):
     turn: NotRequired[dict[str, Any]]
     team: NotRequired[dict[str, Any]]
     """A workflow's task, under its stored name. It is only kept, for a thread that goes back to that workflow."""
@@ -112,13 +108,9 @@ class AgentGraphs:
             return self.workflows.graph(name)
         entry, model = self._config.file.agents[name], self.model(name)
         toolbox = Toolbox(name, self._config, self._registry, self._acts(name), model.max_result_chars)
-        model_step = ModelMiddleware(
-            entry, partial(self._prompt, name), model, toolbox, self._config.file.limits.tool_calls
-        )
-        tool_step = GateMiddleware(name, self._gate, toolbox, model.max_result_chars, files=entry.files)
-        return create_agent(
-            model.provider.chat, middleware=[model_step, tool_step], state_schema=State, context_schema=Context
-        )
+        model_step = ModelStep(entry, partial(self._prompt, name), model, toolbox, self._config.file.limits.tool_calls)
+        tool_step = ToolStep(name, self._gate, toolbox, model.max_result_chars, files=entry.files)
+        return build_loop(model_step.run, tool_step.run, State)
 
     def _acts(self, agent: str) -> dict[str, Act]:
         return {

@@ -4,9 +4,8 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import Any, TypedDict
+from typing import TypedDict
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import (
     AIMessage,
     AnyMessage,
@@ -69,8 +68,8 @@ class _Step:
     condensed: bool = False
 
 
-class ModelMiddleware(AgentMiddleware[Any, Context]):
-    """Replaces LangChain's model call. A model's failure ends the turn with a message, and is never raised."""
+class ModelStep:
+    """A model's failure ends the turn with a message, and is never raised."""
 
     def __init__(
         self,
@@ -86,10 +85,9 @@ class ModelMiddleware(AgentMiddleware[Any, Context]):
         self._toolbox = toolbox
         self._max_calls = max_calls
 
-    async def awrap_model_call(self, request: ModelRequest[Context], _: object) -> ModelResponse:
-        given = request.runtime.context
+    async def run(self, messages: list[AnyMessage], given: Context) -> list[BaseMessage]:
         context = replace(given, has_files=given.has_files or self._entry.files, gathered=[])
-        step = _Step(context, _next_stamp(request.messages, context.turn.id), history.repaired(request.messages))
+        step = _Step(context, _next_stamp(messages, context.turn.id), history.repaired(messages))
         try:
             result = await unless_stopped(context.claim.stop, self._think(step))
         except ModelFailed as fault:
@@ -103,7 +101,7 @@ class ModelMiddleware(AgentMiddleware[Any, Context]):
             provenance.labelled(result[0], new)
         # What was summarised leaves the state too, or every checkpoint would go on carrying it.
         rewritten = [RemoveMessage(REMOVE_ALL_MESSAGES), *step.messages] if step.condensed else []
-        return ModelResponse([*rewritten, *result])
+        return [*rewritten, *result]
 
     async def _think(self, step: _Step) -> list[BaseMessage]:
         context, stamp = step.context, step.stamp

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
+from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from agents.gate.gate import RefusedTool, full_arguments, ledger_key
 from agents.graph import output, provenance
@@ -14,13 +14,12 @@ from agents.graph.toolbox import Offering
 from agents.tools.base import Tool
 from agents.tools.schemas.definitions import with_own_names
 from agents.turn import prompts
-from agents.turn.events import Context
 from approvals import arguments
 from approvals.clearance.steps import Ran
 
 
-class GateMiddleware(AgentMiddleware[Any, Context]):
-    """Sends every tool call through the gate. The graph's own tool node holds no tools, so nothing can bypass it."""
+class ToolStep:
+    """Sends every tool call through the gate."""
 
     def __init__(self, agent: str, gate: GraphGate, toolbox: Offering, max_chars: int, *, files: bool) -> None:
         self._agent = agent
@@ -29,7 +28,7 @@ class GateMiddleware(AgentMiddleware[Any, Context]):
         self._max_chars = max_chars
         self._files = files
 
-    async def awrap_tool_call(self, request: ToolCallRequest, _: object) -> ToolMessage:
+    async def run(self, request: ToolCallRequest) -> ToolMessage:
         given: Any = request.runtime.context
         shown = [*given.shown, *provenance.passages_of(request.state["messages"])]
         context = replace(given, has_files=given.has_files or self._files, shown=shown, gathered=[])

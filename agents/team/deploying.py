@@ -1,15 +1,16 @@
 """What one approval of the deployment allows, and what the ledger says came of it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
+from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from agents.config.schema.team import stage_tool
 from agents.gate.gate import RefusedTool, ledger_key
 from agents.graph.graph_gate import pause
+from agents.graph.loop import CallTool
 from agents.team.state import Task
 from agents.team.team import Team
 from agents.turn import prompts
@@ -23,24 +24,23 @@ Deployment = Literal["done", "rejected", "skipped", "partial", "failed", "unknow
 _USED_UP = "One approval deploys once, and `{tool}` has used it."
 
 
-class DeployOnce(AgentMiddleware[Any, Context]):
+class DeployOnce:
     """Lets through one call of the deploy tools that have an `allow` rule, whatever that call's outcome.
 
     A tool that always asks is left alone: each of its calls has an approval of its own.
     """
 
-    def __init__(self, team: Team) -> None:
+    def __init__(self, team: Team, call_tool: CallTool) -> None:
+        self._call_tool = call_tool
         self._team = team
         self._one_at_a_time = asyncio.Lock()
 
-    async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
-    ) -> Any:
+    async def run(self, request: ToolCallRequest) -> ToolMessage:
         team, call, place = self._team, request.tool_call, request.runtime.execution_info
         context: Any = request.runtime.context
         assert place is not None
         if not self._may_run_unasked(call["name"]):
-            return await handler(request)
+            return await self._call_tool(request)
         key = ledger_key(context.claim.conversation, place.checkpoint_ns)
         async with self._one_at_a_time:  # the calls of one reply arrive together
             used = {
@@ -49,7 +49,7 @@ class DeployOnce(AgentMiddleware[Any, Context]):
                 if each.state is not State.NOT_RUN and self._may_run_unasked(each.tool)
             }
             if not used or key in used:
-                return await handler(request)
+                return await self._call_tool(request)
             tool = RefusedTool(call["name"], _USED_UP.format(tool=next(iter(used.values()))))
             refused = pause(await team.gate.advance(context, key, team.name, tool, call["args"]))
         told = prompts.tool_result(call["name"], refused)

@@ -3,19 +3,19 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
-from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
 
 from agents.config.schema import team_cards
 from agents.config.schema.agents import AgentEntry
 from agents.config.schema.team import HAND_IN, Stage, stage_tool
 from agents.graph import provenance
 from agents.graph.graph_gate import pause
-from agents.graph.model_step import ModelMiddleware, Stamp, stamp_of
-from agents.graph.tool_step import GateMiddleware
+from agents.graph.loop import AskModel, Graph, build_loop
+from agents.graph.model_step import ModelStep, Stamp, stamp_of
+from agents.graph.tool_step import ToolStep
 from agents.stopping import Stopped, unless_stopped
 from agents.team import prompts
 from agents.team.artifacts.results import Result
@@ -115,36 +115,29 @@ class StepRun:
         why = await unless_stopped(self.context.claim.stop, self.team.checker.unavailable())
         return self.block(f"No code can be run here. {why}", self.task.step, **changes) if why else None
 
-    def _loop(self, tools: RoleTools[Any]) -> Any:
+    def _loop(self, tools: RoleTools[Any]) -> Graph:
         team, model = self.team, self.team.models[self.task.role]
 
         async def system(_: Context) -> str:
             return prompts.system(team.roles[self.task.role], team.preface, prompts.FINISH)
 
         entry = AgentEntry(max_steps=team.entry.max_steps or MAX_STEPS)
-        middleware = [
-            _InvalidResultLimit(),
-            ModelMiddleware(entry, system, model, tools, team.config.file.limits.tool_calls),
-            *([DeployOnce(team)] if self.task.step == "release" else []),
-            GateMiddleware(team.name, team.gate, tools, model.max_result_chars, files=False),
-        ]
-        return create_agent(model.provider.chat, middleware=middleware, context_schema=Context)
+        model_step = ModelStep(entry, system, model, tools, team.config.file.limits.tool_calls)
+        tool_step = ToolStep(team.name, team.gate, tools, model.max_result_chars, files=False)
+        call_tool = DeployOnce(team, tool_step.run).run if self.task.step == "release" else tool_step.run
+        return build_loop(partial(_unless_out_of_tries, model_step.run), call_tool)
 
     async def _on_model_call(self, model: str, prompt: Sequence[BaseMessage], reply: Reply) -> None:
         await self.trail.exchange(self.context.claim, self.task.role, self.task.step, model, prompt, reply)
         await self.show_progress()
 
 
-class _InvalidResultLimit(AgentMiddleware[Any, Context]):
+async def _unless_out_of_tries(
+    ask_model: AskModel, messages: list[AnyMessage], context: Context
+) -> Sequence[BaseMessage]:
     """Ends a step whose results keep being invalid."""
-
-    async def awrap_model_call(
-        self, request: ModelRequest[Context], handler: Callable[[ModelRequest[Context]], Awaitable[ModelResponse]]
-    ) -> ModelResponse:
-        tries = [each for each in request.messages if isinstance(each, ToolMessage) and each.name == HAND_IN]
-        context = request.runtime.context
-        if len(tries) < TRIES or any(each.artifact for each in tries) or context.claim.stop.is_set():
-            return await handler(request)
-        stamp = Stamp(turn=context.turn.id, step=0, unusable=0, ending="failed")
-        words = f"Its result was not valid in {TRIES} tries."
-        return ModelResponse([AIMessage(words, response_metadata={"signoff": stamp})])
+    tries = [each for each in messages if isinstance(each, ToolMessage) and each.name == HAND_IN]
+    if len(tries) < TRIES or any(each.artifact for each in tries) or context.claim.stop.is_set():
+        return await ask_model(messages, context)
+    stamp = Stamp(turn=context.turn.id, step=0, unusable=0, ending="failed")
+    return [AIMessage(f"Its result was not valid in {TRIES} tries.", response_metadata={"signoff": stamp})]

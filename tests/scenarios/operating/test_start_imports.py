@@ -6,7 +6,7 @@ import pytest
 
 UNUSED = {
     *("agents.team.graph", "bot.http.api.routes", "bot.http.mcp", "bot.demo", "bot.doctor", "bot.terminal"),
-    *("alembic", "psycopg", "mcp", "cel", "opentelemetry"),
+    *("langchain.agents", "numpy", "alembic", "psycopg", "mcp", "cel", "opentelemetry"),
     *("anthropic", "google.genai", "boto3"),
     *("PIL", "pypdf", "openpyxl", "mammoth", "chardet", "rich", "pygments"),
 }
