@@ -5,6 +5,7 @@ Building a statement costs more than running it. So those that every request run
 
 import asyncio
 import fcntl
+import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -21,7 +22,6 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from storage.address import parse_url
 from storage.errors import DatabaseFull, DatabaseSetupError, DatabaseUnavailable, reason
-from storage.sqlite_driver import DescribingConnection, save_round_trips
 from storage.sqlite_files import open_private
 
 if TYPE_CHECKING:
@@ -184,12 +184,10 @@ class Database:
 
 
 def _sqlite_engine(url: URL) -> AsyncEngine:
-    options = {"timeout": 10, "factory": DescribingConnection}
-    engine = create_async_engine(url, pool_size=1, max_overflow=-1, hide_parameters=True, connect_args=options)
+    engine = create_async_engine(url, pool_size=1, max_overflow=-1, hide_parameters=True, connect_args={"timeout": 10})
 
     @event.listens_for(engine.sync_engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        save_round_trips(connection.driver_connection)
+    def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.isolation_level = None  # we begin transactions ourselves
         connection.cursor().execute("PRAGMA journal_mode = WAL")
         connection.cursor().execute("PRAGMA synchronous = FULL")  # what was acknowledged survives a power cut
