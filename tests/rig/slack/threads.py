@@ -1,5 +1,6 @@
 """The Slack driver's threads."""
 
+import re
 from typing import NamedTuple
 
 from bot.demo.fake_slack.messages.text import readable
@@ -122,6 +123,13 @@ class Thread:
         """All the thread's cards, once there are at least `n`."""
         await self.card(n=n)
         return self.all_cards
+
+    async def cards_matching(self, *patterns):
+        """The one card for each regular expression. A step's calls start at once, so their cards come in any order."""
+        cards = await self.cards(len(patterns))
+        found = [[card for card in cards if re.search(pattern, card.text, re.IGNORECASE)] for pattern in patterns]
+        assert all(len(each) == 1 for each in found), (patterns, cards)
+        return [card for [card] in found]
 
     async def settled(self):
         """Waits until the thread has cards, none can be decided, and the bot's last message is a whole answer."""

@@ -155,7 +155,7 @@ async def test_calls_of_one_step_are_decided_in_any_order(bot, slack, model, sho
     refunds = [calls("refund", call_id="same", order_id="8", amount=amount) for amount in (11, 22, 33)]
     model.will(together(calls("lookup_order", order_id="8"), *refunds))
     thread = await slack.mention("three refunds")
-    cards = await thread.cards(3)
+    cards = await thread.cards_matching(*(rf"amount\W+{amount}\b" for amount in (11, 22, 33)))
     for index in order:
         assert thread.answers == []
         await (cards[index].reject() if index == 1 else cards[index].approve())
@@ -221,7 +221,8 @@ async def test_a_message_while_a_card_waits_approves_and_queues_nothing(bot, thr
 async def test_a_question_is_told_which_calls_of_the_step_have_run(bot, slack, model):
     model.will(together(calls("refund", order_id="7", amount=1), calls("refund", order_id="8", amount=2)))
     thread = await slack.mention("refund both")
-    await (await thread.cards(2))[0].approve()
+    card, _ = await thread.cards_matching(r"amount\W+1\b", r"amount\W+2\b")
+    await card.approve()
     await thread.say("did the first go through?")
     first, second = [message.text for message in (await model.asked(2)).messages if message.role == "tool"]
     assert ("R-1" in first, "has not run" in second) == (True, True)

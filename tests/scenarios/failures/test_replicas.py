@@ -100,7 +100,7 @@ async def a_message_a_click_and_a_stop_may_reach_any_replica(replicas, shop, ser
     # The refund comes first, so that the gate has told it to wait by the time that the deploy starts.
     both = together(calls("refund", order_id="7", amount=20), calls("deploy", name="api"))
     work, deploying = await replicas.ask(first, "work", both), service.hold("POST", "/deploy")
-    refund, deploy = await work.cards(2)
+    refund, deploy = await work.cards_matching("amount", r"name\W+api")
     await deploy.approve()
     await deploying.reached()
     for rig, copy in [(second, refund.snapshot()), (third, refund.snapshot())]:
@@ -122,7 +122,7 @@ async def the_work_of_a_killed_and_of_a_frozen_replica_is_done_once(replicas, da
     orphan = await replicas.ask(killed, "orphan", held(says("Never.")))
     shared = await replicas.ask(survivor, "shared", together(calls("deploy", name="api"), refund))
     deploying = service.hold("POST", "/deploy")
-    deploy, overwritten = await shared.cards(2)
+    deploy, overwritten = await shared.cards_matching(r"name\W+api", "amount")
     await deploy.approve()
     await deploying.reached()
     await deploy.shows("Running")

@@ -71,7 +71,7 @@ async def until_none(bot, query):
 async def test_a_second_approved_call_does_not_wait_for_the_first_cards_update(bot, slack, model, shop):
     model.will(together(refund(1), refund(2)), says("Both done."))
     thread = await slack.mention("refund twice")
-    first, second = await thread.cards(2)
+    first, second = await thread.cards_matching(r"amount\W+1\b", r"amount\W+2\b")
     await bot.idle()
     use_up(slack, "chat.update")
     await first.approve()
