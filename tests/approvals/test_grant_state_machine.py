@@ -241,7 +241,7 @@ async def never_ends(*_):
         ("used up", "grants.changes.end", never_ends, "used up"),
         ("half a quorum", "grants.changes.quorum_met", lambda *_: True, "no grant of its rule"),
         ("reason", "rules.reasons.problem", lambda *_: "", "without its requester's reason"),
-        ("one group twice", "matching.unfilled", lambda _: 0, "rule is not met"),
+        ("one group twice", "people.matching.unfilled", lambda _: 0, "rule is not met"),
     ],
 )
 def test_the_judge_notices_a_missing_check(monkeypatch, example, where, broken, noticed):
