@@ -12,12 +12,12 @@ from hypothesis import settings
 from bot.demo.fake_services.shop import Shop
 from bot.settings import Settings
 from storage.migrations import open_database
+from tests.rig.caches.statements import share_compiled_statements
 from tests.rig.fakes.model import Model
 from tests.rig.fakes.service import Service
 from tests.rig.network import LoopbackGuard
 from tests.rig.programs.installed import missing
 from tests.rig.programs.postgres import find_postgres, running_postgres
-from tests.rig.statement_cache import share_compiled_statements
 
 settings.register_profile("repeatable", derandomize=True, database=None, deadline=None)
 settings.load_profile("repeatable")

@@ -15,7 +15,7 @@ from approvals.types import Approve, BreakGlass, Outcome, Revise
 from storage.jobs.inbox import Inbox
 from storage.migrations import open_database
 from tests.rig.approvals import PARAMETERS, People, call, deps
-from tests.rig.config import load_shop
+from tests.rig.setups.config import load_shop
 
 STEPS = "escalate: [{after: 5m, approvers: [USECOND]}, {after: 15m, approvers: ['@leads']}]"
 GLASS = "break_glass: {who: [USRE, UREQ], after: 10m}"

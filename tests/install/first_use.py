@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 from bot.demo.fake_slack import Sandbox
 from bot.demo.web.guard import PAGE_HEADER
 from tests.rig.bot import EVENTS, SCOPES
+from tests.rig.clients.page import page_client
 from tests.rig.fakes.model import Model, says
-from tests.rig.page import page_client
 from tests.rig.slack.workspace import ALICE, SUPPORT, Slack
 
 TIMEOUT_SECONDS = 180

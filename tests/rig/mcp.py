@@ -16,7 +16,7 @@ from aiohttp import web
 from agents.config.loader import Config, load_config
 from agents.registry.registry import Registry, open_registry
 from bot.demo.fake_services.loopback import LoopbackServer
-from tests.rig import mcp_server
+from tests.rig.fakes import mcp_server
 from tests.rig.tools import Caller
 from tests.rig.waiting import TIMEOUT_SECONDS
 

@@ -4,7 +4,7 @@ import pytest
 
 from bot.demo.fake_slack import Sandbox, Timing
 from tests.rig.bot import EVENTS, MODEL_KEY, SCOPES, BotRig
-from tests.rig.config_cache import remember_parsed_files
+from tests.rig.caches.config import remember_parsed_files
 from tests.rig.slack.workspace import Slack
 
 LITTLE_ABOUT_STORAGE = {"context", "cuts", "deep_agents", "file_tools", "files", "rules", "stop", "subagents"}

@@ -6,7 +6,7 @@ from agents.config.rule_examples import failures
 from agents.config_types.errors import ConfigError
 from bot.demo.fake_slack.seed_users import starting_workspace
 from bot.demo.seed_from_file import seed_from_file
-from tests.rig.config import load_shop
+from tests.rig.setups.config import load_shop
 
 REFUND = """
 channels: ["#ops", dm]

@@ -8,7 +8,7 @@ from agents.config_types.errors import ConfigError
 from approvals.rules.rule import Allow, Deny
 from approvals.rules.tool_policy import Total
 from approvals.types import Terms
-from tests.rig.config import AGENTS, FIRST_LINE, SHOP, load_shop
+from tests.rig.setups.config import AGENTS, FIRST_LINE, SHOP, load_shop
 
 
 def refusal(*args, **kwargs):

@@ -3,7 +3,7 @@ import pytest
 from agents.config.schema.triggers import TriggerEntry
 from agents.config_types.errors import ConfigError
 from bot.triggers.payloads.alerts import parse
-from tests.rig.config import AGENTS, load_shop
+from tests.rig.setups.config import AGENTS, load_shop
 
 
 def trigger(**keys):

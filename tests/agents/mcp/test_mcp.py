@@ -11,8 +11,8 @@ from aiohttp import web
 from mcp.server.mcpserver import Context, MCPServer
 
 from agents.mcp.timeouts import McpTimeouts
+from tests.rig.fakes.mcp_server import NAMES, tool
 from tests.rig.mcp import STDIO, Remote, connected, lines, served, until
-from tests.rig.mcp_server import NAMES, tool
 
 TOOLS = [f"box_{name}" for name in NAMES]
 KEY = "box-key-12345"

@@ -10,8 +10,8 @@ from agents.config.rule_examples import failures
 from agents.config.schema.tools.mcp import tool_name
 from agents.config_types.errors import ConfigError
 from bot.cli.setup.check import check
+from tests.rig.fakes.mcp_server import tool
 from tests.rig.mcp import STDIO, connected, load
-from tests.rig.mcp_server import tool
 
 ROOT = Path(__file__).parents[3]
 OWN = "{description: Ours., command: ['true']}"

@@ -8,8 +8,8 @@ from aiohttp import web
 
 from agents.tools.schemas.definitions import definitions
 from approvals.arguments import completed, problems
+from tests.rig.fakes.mcp_server import NAMES, text, tool
 from tests.rig.mcp import STDIO, Remote, connected
-from tests.rig.mcp_server import NAMES, text, tool
 
 TEXT = {"type": "string"}
 

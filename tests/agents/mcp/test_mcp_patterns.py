@@ -5,8 +5,8 @@ import json
 import pytest
 
 from agents.config_types.errors import ConfigError
+from tests.rig.fakes.mcp_server import tool
 from tests.rig.mcp import Remote, connected, load
-from tests.rig.mcp_server import tool
 
 
 @pytest.fixture

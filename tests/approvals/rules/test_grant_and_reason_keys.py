@@ -5,7 +5,7 @@ from agents.config_types.errors import ConfigError
 from approvals.rules import reasons
 from approvals.types import ReasonRule
 from bot.cli.setup.check import check
-from tests.rig.config import AGENTS, SHOP, load_shop
+from tests.rig.setups.config import AGENTS, SHOP, load_shop
 
 TICKET = ReasonRule(pattern="CHG-[0-9]+")
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from agents.config.rule_examples import failures
 from agents.config_types.errors import ConfigError
 from approvals.people import matching
-from tests.rig.config import AGENTS, SHOP, load_shop
+from tests.rig.setups.config import AGENTS, SHOP, load_shop
 
 GROUPS = SHOP.replace("groups:\n", "groups:\n  dba: [U0A1]\n  security: [U0A1]\n  leads: [U0A1, U0B1]\n")
 

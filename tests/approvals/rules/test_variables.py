@@ -12,7 +12,7 @@ from approvals.rules.facts import Facts
 from approvals.rules.rule import Allow, Deny, FactMissing
 from approvals.types import Outcome, Person, Preview
 from tests.rig.approvals import call
-from tests.rig.config import AGENTS, load_shop
+from tests.rig.setups.config import AGENTS, load_shop
 
 
 def allowing(folder, condition, more="", rest=""):

@@ -4,7 +4,7 @@ import pytest
 
 from agents.config.loader import load_config
 from bot.cli.setup.check import check
-from tests.rig.config import load_shop
+from tests.rig.setups.config import load_shop
 
 REFUND = """
     requesters: [support]

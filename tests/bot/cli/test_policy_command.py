@@ -6,7 +6,7 @@ import pytest
 from agents.config.loader import load_config
 from agents.config_types.errors import ConfigError
 from bot.cli.setup.policy import run_examples
-from tests.rig.config import ENVIRON, FIRST_LINE, load_shop
+from tests.rig.setups.config import ENVIRON, FIRST_LINE, load_shop
 
 RULES = """
 requesters: [support, finance]

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from tests.rig.programs.installed import missing
-from tests.rig.servers import serving
+from tests.rig.programs.servers import serving
 
 
 def find_alertmanager():

@@ -5,7 +5,7 @@ import shutil
 from contextlib import asynccontextmanager
 
 from tests.rig.programs.installed import missing
-from tests.rig.servers import serving
+from tests.rig.programs.servers import serving
 
 
 @asynccontextmanager

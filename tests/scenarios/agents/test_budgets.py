@@ -9,8 +9,8 @@ from agents.config_types.errors import ConfigError
 from bot.cli.operations.usage import show_usage
 from bot.settings import Settings
 from tests.rig.bot import shop_file
-from tests.rig.config import load_shop
 from tests.rig.fakes.model import calls, drops, fails, says
+from tests.rig.setups.config import load_shop
 from tests.rig.slack.workspace import ALICE, FARAH
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

@@ -10,7 +10,17 @@ import pytest
 
 from bot.demo.scripts.team import project
 from tests.rig.fakes.model import calls, fails, held, says, together
-from tests.rig.team import BRIEF, REQUIREMENTS, WORKING_CODE, Roles, Runner, hands_in, status_messages, step_of, writes
+from tests.rig.setups.team import (
+    BRIEF,
+    REQUIREMENTS,
+    WORKING_CODE,
+    Roles,
+    Runner,
+    hands_in,
+    status_messages,
+    step_of,
+    writes,
+)
 
 pytestmark = [pytest.mark.timeout(300)]
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

@@ -4,7 +4,7 @@ import pytest
 
 from agents.team.checks import Checker, Gate, GateReport, TestRun
 from tests.rig.fakes.model import calls, fails, together
-from tests.rig.team import BRIEF, WORKING_CODE, Roles, hands_in, status_messages, writes
+from tests.rig.setups.team import BRIEF, WORKING_CODE, Roles, hands_in, status_messages, writes
 
 pytestmark = [pytest.mark.timeout(300), pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)]
 

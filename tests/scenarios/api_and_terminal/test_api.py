@@ -11,11 +11,11 @@ from approvals.freeze import freeze, unfreeze
 from bot.demo.fake_services.shop import Refund
 from bot.demo.fake_slack.seed_users import APPROVALS
 from bot.http.api.openapi import document
-from tests.rig import listener
-from tests.rig.api import OPENAPI, Client
 from tests.rig.bot import shop_file
-from tests.rig.config import AGENTS, load_shop
+from tests.rig.clients import listener
+from tests.rig.clients.api import OPENAPI, Client
 from tests.rig.fakes.model import calls, held, says, together
+from tests.rig.setups.config import AGENTS, load_shop
 from tests.rig.slack.workspace import FARAH, FINANCE_TEAM, SUPPORT
 
 CI, OPS = "c" * 32, "0" * 32

@@ -3,8 +3,8 @@
 import pytest
 
 from bot.demo.fake_slack.seed_users import APPROVALS
-from tests.rig.api import Client
 from tests.rig.bot import shop_file
+from tests.rig.clients.api import Client
 from tests.rig.fakes.model import calls, says
 from tests.rig.slack.workspace import FARAH
 

@@ -2,8 +2,8 @@
 
 import aiohttp
 
-from tests.rig.api import Client
 from tests.rig.bot import shop_file
+from tests.rig.clients.api import Client
 from tests.rig.fakes.model import calls, says
 
 TOKEN, OTHER = "c" * 32, "o" * 32

@@ -7,7 +7,7 @@ import pytest
 
 from tests.agents.tools.kinds.test_sql import Shop
 from tests.rig.fakes.model import calls, says
-from tests.rig.manual import how_to
+from tests.rig.setups.manual import how_to
 
 HOW_TO = how_to("tools/sql.md")
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from tests.rig.fakes.mcp_server import tool
 from tests.rig.fakes.model import calls
 from tests.rig.mcp import Remote
-from tests.rig.mcp_server import tool
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 

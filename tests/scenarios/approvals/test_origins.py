@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.rig.calls import CI_TOKEN, LAPTOP_TOKEN, without_a_model
+from tests.rig.clients.gateway import Agent
 from tests.rig.fakes.model import calls, held, says, stalls
-from tests.rig.gateway import Agent
+from tests.rig.setups.calls import CI_TOKEN, LAPTOP_TOKEN, without_a_model
 from tests.rig.slack.workspace import ALICE, BOB, BOT_USER, FARAH, Upload
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

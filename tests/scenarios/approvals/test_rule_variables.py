@@ -5,9 +5,9 @@ import json
 import pytest
 
 from approvals.rules.facts import Facts
-from tests.rig import listener
+from tests.rig.clients import listener
 from tests.rig.fakes.model import calls, says, together
-from tests.rig.on_call import sent_to
+from tests.rig.setups.on_call import sent_to
 from tests.rig.slack.workspace import ALICE, FARAH, FELIX, INCIDENTS, Thread
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

@@ -8,8 +8,8 @@ from agents.config.loader import load_config
 from approvals.freeze import freeze, unfreeze
 from bot.cli.operations.schedules import run_now
 from bot.settings import Settings
-from tests.rig.api import Client
 from tests.rig.bot import shop_file
+from tests.rig.clients.api import Client
 from tests.rig.fakes.model import calls, says
 from tests.rig.slack.workspace import ALICE, FARAH, FELIX, INCIDENTS
 

@@ -6,8 +6,8 @@ import pytest
 
 from bot.demo.fake_services.shop import Refund
 from bot.demo.fake_slack.messages.text import readable_blocks
-from tests.rig.api import Client
 from tests.rig.bot import shop_file
+from tests.rig.clients.api import Client
 from tests.rig.fakes.model import calls, says, together
 from tests.rig.slack.workspace import ALICE, BOB, FARAH, FELIX, INCIDENTS
 

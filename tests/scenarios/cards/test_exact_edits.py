@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from bot.demo.fake_services.shop import Refund
-from tests.rig import listener
+from tests.rig.clients import listener
 from tests.scenarios.api_and_terminal import test_api, test_chat
 from tests.scenarios.api_and_terminal.test_api import CI, refund
 

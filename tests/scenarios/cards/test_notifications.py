@@ -7,7 +7,7 @@ import pytest
 from bot.demo.fake_slack.messages.text import readable
 from tests.rig.bot import shop_file
 from tests.rig.fakes.model import calls, says, together
-from tests.rig.on_call import on_call_file
+from tests.rig.setups.on_call import on_call_file
 from tests.rig.slack.workspace import ALICE, FARAH, FELIX, FINANCE_TEAM, PRIVATE, SUPPORT
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

@@ -13,8 +13,8 @@ from bot.demo.fake_slack.messages.text import readable
 from bot.display.wording.reach_text import MAX_COPIES
 from bot.settings import Settings
 from bot.slack.outbox.approvals.copies import PASSED_ON
-from tests.rig.api import Client
 from tests.rig.bot import shop_file
+from tests.rig.clients.api import Client
 from tests.rig.fakes.model import calls, says
 from tests.rig.slack.workspace import ALICE, BOB, EVE, FARAH, FELIX, FINANCE_TEAM, GUS, OMAR, PRIVATE, SUPPORT
 

@@ -4,8 +4,8 @@ import aiohttp
 import pytest
 
 from tests.rig.fakes.model import calls, echo
-from tests.rig.manual import how_to
 from tests.rig.programs.alertmanager import embedded_spec, running_alertmanager
+from tests.rig.setups.manual import how_to
 
 HOW_TO = how_to("tools/http.md")
 SILENCE = {

@@ -6,8 +6,8 @@ import pytest
 
 from tests.rig.fakes.model import calls, echo
 from tests.rig.fakes.oauth import KEY, logging_in
-from tests.rig.manual import how_to
 from tests.rig.programs.gitea import USER, running_gitea
+from tests.rig.setups.manual import how_to
 
 HOW_TO = how_to("tools/connections.md")
 ISSUES = f"/repos/{USER}/shop/issues"

@@ -19,8 +19,8 @@ from aiohttp.test_utils import RawTestServer
 from bot.demo.fake_services.shop import Refund
 from bot.demo.fake_slack.seed_users import APPROVALS, OMAR
 from tests.rig.bot import ROOT
-from tests.rig.calls import CI_TOKEN, calls_file, without_a_model
 from tests.rig.processes import run_signoff
+from tests.rig.setups.calls import CI_TOKEN, calls_file, without_a_model
 from tests.rig.slack.workspace import FARAH
 
 sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

@@ -12,11 +12,11 @@ from bot.demo.fake_services.shop import Refund
 from bot.demo.fake_slack.seed_users import APPROVALS, FELIX, GUS, OMAR
 from bot.demo.run import borrowed_settings, model_label
 from storage.maintenance.retention import Retention
-from tests.rig.api import Client
 from tests.rig.bot import BotRig, shop_file
-from tests.rig.calls import CI_TOKEN, FINANCE, calls_file, without_a_model
-from tests.rig.config import load_shop
+from tests.rig.clients.api import Client
 from tests.rig.fakes.model import calls
+from tests.rig.setups.calls import CI_TOKEN, FINANCE, calls_file, without_a_model
+from tests.rig.setups.config import load_shop
 from tests.rig.slack.workspace import ALICE, FARAH
 
 REFUND = {"order_id": "7", "amount": 20}

@@ -15,9 +15,9 @@ from agents.config_types.errors import ConfigError
 from bot.demo.fake_services.shop import Refund
 from bot.demo.fake_slack.seed_users import APPROVALS
 from tests.rig.bot import ROOT, BotRig
-from tests.rig.calls import CI_TOKEN, FINANCE, LAPTOP_TOKEN, calls_file, without_a_model
-from tests.rig.gateway import CURRENT, PREVIOUS, Agent, official_client, request
+from tests.rig.clients.gateway import CURRENT, PREVIOUS, Agent, official_client, request
 from tests.rig.programs.git import Repository
+from tests.rig.setups.calls import CI_TOKEN, FINANCE, LAPTOP_TOKEN, calls_file, without_a_model
 from tests.rig.slack.workspace import ALICE, FARAH
 
 REFUND, API = {"order_id": "7", "amount": 20}, {"name": "api"}
@@ -98,7 +98,7 @@ async def test_the_official_typescript_client(
     typescript_folder, start, stopped_bot, slack, shop, negotiation, revision
 ):
     await start()
-    script = (ROOT / "tests/rig/gateway_client.mjs").read_text()
+    script = (ROOT / "tests/rig/clients/gateway_client.mjs").read_text()
     variables = {"SIGNOFF_URL": stopped_bot.address, "SIGNOFF_TOKEN": CI_TOKEN, "NEGOTIATION": negotiation}
     command = (shutil.which("node"), "--input-type=module", "--eval", script)
     node = await asyncio.create_subprocess_exec(*command, cwd=typescript_folder, env=variables, stdout=subprocess.PIPE)

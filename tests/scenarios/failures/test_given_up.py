@@ -6,7 +6,7 @@ from agents.team.checks import Checker
 from approvals.clearance.clearance import Clearance
 from tests.rig.bot import shop_file
 from tests.rig.fakes.model import calls
-from tests.rig.team import BRIEF, Roles, status_messages
+from tests.rig.setups.team import BRIEF, Roles, status_messages
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 

@@ -141,8 +141,10 @@ async def the_work_of_a_killed_and_of_a_frozen_replica_is_done_once(replicas, da
     thinking = await replicas.ask(frozen, "thinking", stale := held(says("A stale answer.")))
     posting = await replicas.ask(frozen, "posting", proposal := held(refund))
     late_card = slack.faults.hold("chat.postMessage", when=cards_in(posting))
+    survivor.processes[0].send_signal(signal.SIGSTOP)  # or its sender's poll could get to the card first
     proposal.release()
     await slack.until(lambda: late_card.hits)
+    survivor.processes[0].send_signal(signal.SIGCONT)
     locking = await replicas.ask(frozen, "locking", calls("refund", order_id="8", amount=30))
     clicked = await locking.card()
     limited = await replicas.ask(frozen, "limited", proposal := held(refund))

@@ -4,9 +4,9 @@ import pytest
 
 from approvals.freeze import freeze, unfreeze
 from bot.demo.fake_slack.seed_users import ALICE, BOB
-from tests.rig.api import Client
+from tests.rig.clients.api import Client
 from tests.rig.fakes.model import calls, together
-from tests.rig.on_call import on_call_file, sent_to
+from tests.rig.setups.on_call import on_call_file, sent_to
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 

@@ -8,7 +8,7 @@ from approvals.freeze import freeze, unfreeze
 from bot.demo.fake_slack.messages.text import readable
 from storage.maintenance import forgetting
 from tests.rig.fakes.model import calls
-from tests.rig.on_call import on_call_file, sent_to
+from tests.rig.setups.on_call import on_call_file, sent_to
 from tests.rig.slack.workspace import ALICE, BOB, CONNECT, FARAH, INCIDENTS, OMAR, PRIVATE, SUPPORT
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

@@ -7,7 +7,7 @@ import pytest
 from approvals.freeze import freeze, unfreeze
 from tests.rig.bot import BotRig
 from tests.rig.fakes.model import calls, held, says, together
-from tests.rig.on_call import on_call_file, sent_to
+from tests.rig.setups.on_call import on_call_file, sent_to
 from tests.rig.slack.workspace import ALICE, FARAH, FELIX, INCIDENTS, OMAR
 
 sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

@@ -8,7 +8,7 @@ import pytest
 from agents.config_types.errors import ConfigError
 from approvals.freeze import freeze
 from storage.tables import audit
-from tests.rig.api import Client
+from tests.rig.clients.api import Client
 from tests.rig.fakes.model import calls, says
 from tests.rig.slack.workspace import ALICE, BOB, INCIDENTS
 from tests.scenarios.api_and_terminal import test_chat

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from bot.demo.fake_services.shop import Refund
-from tests.rig.api import Client
 from tests.rig.bot import shop_file
+from tests.rig.clients.api import Client
 from tests.rig.fakes.model import calls
 from tests.rig.slack.workspace import ALICE, APPROVALS, BOB, FARAH, FINANCE_TEAM
 from tests.scenarios.api_and_terminal.test_chat import chat  # noqa: F401

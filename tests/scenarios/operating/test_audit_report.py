@@ -20,10 +20,10 @@ from bot.settings import Settings
 from storage.audit import starts
 from storage.maintenance import forgetting
 from storage.migrations import VERSION_TABLE, open_database
-from tests.rig.api import Client
 from tests.rig.bot import shop_file
-from tests.rig.calls import CI_TOKEN, LAPTOP_TOKEN
+from tests.rig.clients.api import Client
 from tests.rig.fakes.model import calls
+from tests.rig.setups.calls import CI_TOKEN, LAPTOP_TOKEN
 from tests.rig.slack.workspace import ALICE, BOB, FARAH, FELIX, INCIDENTS, OMAR
 from tests.scenarios.operating.test_upgrade import FOLDER, old_url  # noqa: F401
 

@@ -15,8 +15,8 @@ from bot.demo.fake_slack.workspace import TEAM
 from bot.http.server import LARGEST_BODY
 from bot.settings import Settings
 from storage.errors import DatabaseUnavailable
+from tests.rig.clients.listener import get, post, signed
 from tests.rig.fakes.model import calls, held, says
-from tests.rig.listener import get, post, signed
 from tests.rig.slack.workspace import ALICE
 
 EVENTS = "/slack/events"

@@ -7,9 +7,9 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
 from agents.config_types.errors import ConfigError
 from bot.telemetry.trace_settings import TraceSettings
-from tests.rig.calls import calls_file, without_a_model
 from tests.rig.fakes.model import calls, fails, says
 from tests.rig.fakes.service import Service
+from tests.rig.setups.calls import calls_file, without_a_model
 from tests.rig.slack.workspace import ALICE, APPROVALS, BOB, FARAH
 from tests.scenarios.agents.test_subagents import TEAM, task
 

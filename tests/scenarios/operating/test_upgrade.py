@@ -22,8 +22,8 @@ from storage.errors import DatabaseSetupError, DatabaseUnavailable
 from storage.migrations import VERSION_TABLE, open_database
 from tests.rig.bot import ROOT
 from tests.rig.fakes.model import calls, echo, held, says
+from tests.rig.setups.team import step_of
 from tests.rig.slack.workspace import FARAH, FELIX, INCIDENTS, Thread
-from tests.rig.team import step_of
 
 pytestmark = pytest.mark.empty_database
 

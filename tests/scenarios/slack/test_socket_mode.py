@@ -7,7 +7,7 @@ import pytest
 
 from agents.config_types.errors import ConfigError
 from storage.jobs.inbox import Inbox
-from tests.rig.listener import get
+from tests.rig.clients.listener import get
 
 pytestmark = [
     pytest.mark.only_over("socket"),

@@ -13,7 +13,7 @@ import sqlalchemy
 from agents.config_types.errors import ConfigError
 from bot.demo.fake_slack.messages.text import readable
 from storage.errors import DatabaseUnavailable
-from tests.rig import listener
+from tests.rig.clients import listener
 from tests.rig.programs.alertmanager import running_alertmanager
 from tests.rig.slack.workspace import BOB, INCIDENTS, Thread
 

@@ -10,9 +10,9 @@ from playwright.async_api import expect
 from agents.config_types.errors import ConfigError
 from bot.demo.example_picker import run_examples
 from bot.demo.run import running_demo
+from tests.rig.clients.visitor import PHONE, Visitor
 from tests.rig.programs import browser
 from tests.rig.slack.workspace import FARAH, SUPPORT, Thread
-from tests.rig.visitor import PHONE, Visitor
 
 page = browser.page
 

@@ -1,6 +1,6 @@
 from bot.demo.fake_slack.seed_users import starting_workspace
 from bot.demo.seed_from_file import seed_from_file
-from tests.rig.config import load_shop
+from tests.rig.setups.config import load_shop
 from tests.rig.slack.workspace import FARAH, OMAR, ONCALL
 
 RULES = """

@@ -6,7 +6,7 @@ import pytest
 from bot.demo.fake_slack import Sandbox
 from bot.demo.web import Access, Page, Picker, Table, prose
 from bot.demo.web.actions import ACTIONS
-from tests.rig.page import page_client
+from tests.rig.clients.page import page_client
 from tests.rig.slack.app import actions, button, web_client
 from tests.rig.slack.workspace import ALICE, BOB, EVE, FARAH, PRIVATE, SUPPORT, Slack
 

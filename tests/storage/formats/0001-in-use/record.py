@@ -18,13 +18,13 @@ from contextlib import closing
 from pathlib import Path
 
 from bot.sandbox.slack import Sandbox
-from tests.rig import listener
 from tests.rig.bot import EVENTS, MODEL_KEY, SCOPES, BotRig
+from tests.rig.clients import listener
 from tests.rig.fakes.model import Model, calls, held, says
 from tests.rig.fakes.service import Service
 from tests.rig.programs.postgres import find_postgres, running_postgres
+from tests.rig.setups.team import BRIEF, Roles
 from tests.rig.slack.workspace import BOB, FARAH, Slack, Upload
-from tests.rig.team import BRIEF, Roles
 
 FOLDER = Path(__file__).parent
 MESSAGE_FIELDS = ("channel", "ts", "user", "text", "blocks", "thread_ts", "metadata")

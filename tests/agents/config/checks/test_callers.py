@@ -4,7 +4,7 @@ import pytest
 
 from agents.config_types.errors import ConfigError
 from bot.cli.setup.policy import run_examples
-from tests.rig.config import SHOP, load_shop
+from tests.rig.setups.config import SHOP, load_shop
 
 RELEASE = "  release: {description: Ship., args: {build: {type: string}}, approval_only: true, %s}\n"
 ANAS = "tools: [refund], on_behalf_of: U0ANA00001"

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from agents.config_types.errors import ConfigError
 from bot.cli import app
-from tests.rig.config import ENVIRON, FIRST_LINE, SHOP, load_shop
+from tests.rig.setups.config import ENVIRON, FIRST_LINE, SHOP, load_shop
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from agents.config_types.errors import ConfigError
-from tests.rig.config import FIRST_LINE, load_shop
+from tests.rig.setups.config import FIRST_LINE, load_shop
 
 
 @pytest.mark.parametrize(

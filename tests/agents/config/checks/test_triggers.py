@@ -10,7 +10,7 @@ from approvals.types import Call, Person, Place, Terms
 from bot.cli.operations.schedules import list_schedules
 from bot.cli.setup.check import check
 from bot.cli.setup.policy import run_examples
-from tests.rig.config import AGENTS, load_shop
+from tests.rig.setups.config import AGENTS, load_shop
 
 TRIGGER = "triggers: {prod: {channel: C1, apps: [Grafana], prompt: Look.}}"
 SCHEDULE = "schedules: {daily: {channel: C1, cron: '0 9 * * *', owner: U1, prompt: Report.}}"

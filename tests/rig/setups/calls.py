@@ -1,8 +1,8 @@
 """A file with no agents, whose tools two programs call: the shared `ci`, and Alice's `laptop`."""
 
 from bot.demo.fake_slack.seed_users import APPROVALS
-from tests.rig.api import Client
 from tests.rig.bot import shop_file
+from tests.rig.clients.api import Client
 from tests.rig.slack.workspace import ALICE
 
 CI_TOKEN, LAPTOP_TOKEN = "c" * 32, "l" * 32

@@ -3,7 +3,7 @@
 import pytest
 
 from agents.config_types.errors import ConfigError
-from tests.rig.config import SHOP, load_shop
+from tests.rig.setups.config import SHOP, load_shop
 
 
 def load(folder, lookup, refund):

@@ -4,7 +4,7 @@ import pytest
 
 from agents.config_types.errors import ConfigError
 from approvals.rules.locks import locked_by, overlap
-from tests.rig.config import SHOP, load_shop
+from tests.rig.setups.config import SHOP, load_shop
 
 
 @pytest.mark.parametrize(

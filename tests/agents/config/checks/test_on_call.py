@@ -7,7 +7,7 @@ from agents.config.mentions import channels_in, people_in
 from agents.config.rule_examples import failures
 from agents.config_types.errors import ConfigError
 from bot.cli.setup.check import check
-from tests.rig.on_call import on_call_file
+from tests.rig.setups.on_call import on_call_file
 
 PAGES = "escalate: [{after: 5m, approvers: [leads], tool: page, args: {summary: Help}}]"
 GLASS = "break_glass: {who: [U0SRE00001], after: 10m, announce: C0INCIDENT}"

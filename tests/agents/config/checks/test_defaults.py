@@ -7,7 +7,7 @@ from approvals.people import Membership
 from approvals.rules.facts import Facts
 from bot.cli.setup.check import check
 from tests.rig.approvals import call
-from tests.rig.config import load_shop
+from tests.rig.setups.config import load_shop
 
 SERVER = "mcp: {box: {url: 'http://127.0.0.1:9', tools: {peek: {read_only: true}, wipe: {}}}}"
 AGENTS = "agents: {assistant: {tools: [refund, box], memory: true}}"

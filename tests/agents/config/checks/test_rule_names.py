@@ -2,7 +2,7 @@ import pytest
 
 from agents.config_types.errors import ConfigError
 from bot.cli.setup.policy import run_examples
-from tests.rig.config import FIRST_LINE, load_shop
+from tests.rig.setups.config import FIRST_LINE, load_shop
 
 RULES = """
 rules:
