@@ -11,9 +11,9 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from sqlalchemy import URL, AdaptedConnection, Double, Executable, Table, event, select, text
+from sqlalchemy import URL, Double, Executable, Table, event, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
@@ -23,9 +23,6 @@ from sqlalchemy.sql.functions import FunctionElement
 from storage.address import parse_url
 from storage.errors import DatabaseFull, DatabaseSetupError, DatabaseUnavailable, reason
 from storage.sqlite_files import open_private
-
-if TYPE_CHECKING:
-    import psycopg
 
 Transaction = AsyncConnection
 Upsert = postgresql.Insert | sqlite.Insert
@@ -197,6 +194,9 @@ def _sqlite_engine(url: URL) -> AsyncEngine:
 
 def _postgresql_engine(url: URL) -> AsyncEngine:
     defaults = {"connect_timeout": 5, "application_name": "signoff", "keepalives_idle": 15, "tcp_user_timeout": 15_000}
+    # Behind a pooler, the next transaction may get a session that lacks our prepared statements. And a plan that is
+    # kept for all of a statement's values can be far worse than its own: one took 75 ms, in place of 0.07.
+    unprepared = {"prepare_threshold": None}
     engine = create_async_engine(
         url,
         pool_size=POOL_SIZE,
@@ -204,12 +204,8 @@ def _postgresql_engine(url: URL) -> AsyncEngine:
         pool_use_lifo=True,
         hide_parameters=True,
         isolation_level="AUTOCOMMIT",
-        connect_args={name: value for name, value in defaults.items() if name not in url.query},
+        connect_args={name: value for name, value in defaults.items() if name not in url.query} | unprepared,
     )
-
-    @event.listens_for(engine.sync_engine, "connect", insert=True)
-    def configure(connection: AdaptedConnection, _: object) -> None:
-        connection.run_async(_prepare_unless_pooled)
 
     # psycopg's executemany uses pipeline mode. Cancelled on the way in, it leaves the connection in that mode, where
     # every later query seems to find no rows. So a plain insert becomes one statement, and others go one by one.
@@ -222,14 +218,3 @@ def _postgresql_engine(url: URL) -> AsyncEngine:
         return True
 
     return engine
-
-
-async def _prepare_unless_pooled(connection: "psycopg.AsyncConnection[Any]") -> None:
-    """Lets the server keep the plans of our statements, which take longer to make than to run.
-
-    Behind a pooler, the next transaction may get a session that lacks them. A pooler is known by the process id that
-    it greets its clients with, which is none of the server's.
-    """
-    await connection.set_autocommit(True)
-    [(serving,)] = await (await connection.execute("SELECT pg_backend_pid()")).fetchall()
-    connection.prepare_threshold = 1 if serving == connection.info.backend_pid else None

@@ -167,10 +167,3 @@ async def test_a_savepoint_that_was_left_open_is_not_passed_on(database):
         await tx.begin_nested()
     async with database.transaction() as tx:
         assert not tx.in_nested_transaction()
-
-
-async def test_statements_are_prepared_on_a_connection_that_leads_straight_to_the_server(postgres_url):
-    async with open_database(postgres_url) as database, database.statements() as tx:
-        for _ in range(3):
-            await tx.execute(text("SELECT 'often'"))
-        assert "SELECT 'often'" in (await tx.scalars(text("SELECT statement FROM pg_prepared_statements"))).all()
